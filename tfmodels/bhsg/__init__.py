@@ -1,0 +1,1 @@
+"""Bidirectional Hierarchical Skip-Gram: document embeddings and search."""

@@ -1,0 +1,1 @@
+"""The Biterm Topic Model: Numba kernels, fitted parameters and coherence."""

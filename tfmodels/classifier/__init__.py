@@ -1,0 +1,1 @@
+"""TopCNN and TopLSTM classifiers, and the topic model that feeds them."""

@@ -1,0 +1,1 @@
+"""What the commands share: flags, the console and output formats."""

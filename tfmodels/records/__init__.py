@@ -1,0 +1,1 @@
+"""The TFRecord schema, its writer and its tf.data reader."""

@@ -1,0 +1,1 @@
+"""Metrics, TensorBoard and the HTML report."""

@@ -1,0 +1,1 @@
+"""Writing, checking and loading exports, and talking to a server."""

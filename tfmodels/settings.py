@@ -1,0 +1,135 @@
+"""Every setting, its default and its allowed values. Flags, presets and config.json are views of these classes."""
+
+import dataclasses
+import difflib
+import math
+import numbers
+import operator
+import os
+import types
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tfmodels.errors import TfmodelsError
+
+DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_VECTORS = "google-bert/bert-base-multilingual-cased"
+
+Preset = Literal["default", "paper"]
+TopicLevel = Literal["none", "word", "sentence", "both", "ensemble"]
+TopicEmbedding = Literal["random", "additive", "topical", "joint"]
+
+_COMPARISONS = {"at_least": operator.ge, "above": operator.gt, "at_most": operator.le, "below": operator.lt}
+
+
+def bounded(default: Any, **bounds: float) -> Any:
+    """Declares a numeric setting with bounds named `at_least`, `above`, `at_most` or `below`."""
+    return dataclasses.field(default=default, metadata=bounds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What every kind of model has. docs/reference.md describes each field of these classes."""
+
+    model: str
+    preset: Preset = "default"
+    seed: int = bounded(0, at_least=0, below=2**32)
+    max_tokens: int = bounded(1024, at_least=1)
+    max_vocabulary: int = bounded(100_000, at_least=1)
+    min_count: int = bounded(1, at_least=1)
+    validation_fraction: float = bounded(0.1, at_least=0, below=0.5)
+    test_fraction: float = bounded(0.1, at_least=0, below=0.5)
+    show_texts: bool = True
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            given = getattr(self, field.name)
+            try:
+                value = _convert(given, field.type)
+            except (TypeError, ValueError):
+                raise TfmodelsError(f"{field.name} must be {_describe(field.type)}; received {given!r}.") from None
+            for number in value if isinstance(value, tuple) else () if value is None else (value,):
+                for bound, limit in field.metadata.items():
+                    if not _COMPARISONS[bound](number, limit):
+                        raise TfmodelsError(f"{field.name} must be {bound.replace('_', ' ')} {limit}; received {given}.")
+            object.__setattr__(self, field.name, value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TopicSettings(Settings):
+    """The Biterm Topic Model, by itself or under a classifier."""
+
+    model: str = "btm"
+    topics: int = bounded(20, at_least=1, at_most=10_000)
+    topic_sweeps: int = bounded(200, at_least=1)
+    topic_window: int = bounded(15, at_least=2)
+    topic_alpha: float | None = bounded(None, above=0)
+    topic_beta: float = bounded(0.01, at_least=1e-6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierSettings(TopicSettings):
+    """TopCNN and TopLSTM."""
+
+    model: Literal["topcnn", "toplstm"] = "topcnn"
+
+
+_PRESETS: dict[tuple[str, str], dict[str, Any]] = {}
+
+
+def _classes() -> dict[str, type[Settings]]:
+    from tfmodels.bhsg.settings import BHSGSettings
+
+    return {"topcnn": ClassifierSettings, "toplstm": ClassifierSettings, "bhsg": BHSGSettings, "btm": TopicSettings}
+
+
+MODELS = ("topcnn", "toplstm", "bhsg", "btm")
+
+
+def make_settings(values: Mapping[str, Any]) -> Settings:
+    """Returns the settings of `values["model"]`: its defaults, then its preset, then `values`, which may be strings."""
+    model = values.get("model", "topcnn")
+    if model not in MODELS:
+        raise TfmodelsError(f"model must be one of {', '.join(MODELS)}; received {model!r}.")
+    kind = _classes()[model]
+    names = [field.name for field in dataclasses.fields(kind)]
+    for name in values:
+        if name not in names:
+            close = difflib.get_close_matches(name, names, n=1, cutoff=0.75)
+            hint = f"Did you mean {close[0]}?" if close else f"Its settings are: {', '.join(sorted(names))}."
+            raise TfmodelsError(f"{model} has no setting {name!r}. {hint}")
+    preset = _PRESETS.get((model, str(values.get("preset", "default"))), {})
+    return kind(**{**preset, **values, "model": model})
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    """Returns `value`, which may be typed text, as the annotated type; raises ValueError or TypeError."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        return None if value is None or value in ("none", "None", "null") else _convert(value, arguments[0])
+    if origin is tuple:
+        items = value.strip("[]()").replace(",", " ").split() if isinstance(value, str) else value
+        return tuple(_convert(item, arguments[0]) for item in items)
+    if origin is Literal:
+        return arguments[arguments.index(value)]
+    if kind is bool:
+        return bool(("false", "true", "no", "yes", "0", "1").index(str(value).lower()) % 2)
+    if kind is str:
+        return os.fspath(value)
+    allowed = numbers.Integral if kind is int else numbers.Real
+    if isinstance(value, bool) or not isinstance(value, str | allowed) or not math.isfinite(kind(value)):
+        raise ValueError(value)
+    return kind(value)
+
+
+def _describe(kind: Any) -> str:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        return f"{_describe(arguments[0])}, or none"
+    if origin is tuple:
+        return "a list of whole numbers such as 2,3,4"
+    if origin is Literal:
+        return f"one of {', '.join(arguments)}"
+    return {bool: "true or false", str: "text", int: "a whole number", float: "a number"}[kind]

@@ -1,0 +1,1 @@
+"""Distribution strategies, run folders and checkpoints."""
