@@ -7,6 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 
+def row_numbers(count: int) -> list[str]:
+    """Returns the ids of rows that have no id column."""
+    return list(map(str, range(count)))
+
+
 @dataclass(frozen=True)
 class Rows:
     """Parallel columns with one entry a row.

@@ -1,0 +1,136 @@
+"""The named data sets, each read from its original files. docs/data.md credits their authors."""
+
+import csv
+import difflib
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+from tfmodels.data.corpus import Corpus, Queries, Rows, row_numbers
+from tfmodels.data.download import locate
+from tfmodels.errors import TfmodelsError
+
+SAMPLE = Path(__file__).with_name("sample.csv")
+
+
+def load_named(name: str, data_dir: str | None = None) -> Corpus:
+    """Returns a named set with the splits that its authors made."""
+    key = name.lower()
+    if key == "sample":
+        return Corpus(key, _csv_rows(SAMPLE))
+    if key not in _READERS:
+        close = difflib.get_close_matches(key, NAMES, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"The names are: {', '.join(NAMES)}."
+        raise TfmodelsError(f"There is no data set named {name!r}. {hint} For a file of your own, use --data.")
+    folder = locate(key, data_dir)
+    try:
+        return _READERS[key](folder)
+    except (OSError, ValueError, LookupError, TypeError, csv.Error) as error:
+        raise TfmodelsError(f"The files in {folder} cannot be read as {key} ({error}). Get new copies.") from error
+
+
+def _lines(path: Path, encoding: str = "utf-8") -> list[str]:
+    # Not str.splitlines, which also breaks at form feeds and at U+0085.
+    with path.open(encoding=encoding) as file:
+        return [line.removesuffix("\n") for line in file]
+
+
+def _rows(pairs: Iterable[Sequence[str]]) -> Rows:
+    """Returns the rows for (text, label) pairs."""
+    listed = list(pairs)
+    return Rows([text for text, _ in listed], [(label,) for _, label in listed], row_numbers(len(listed)))
+
+
+def _csv_rows(path: Path) -> Rows:
+    with path.open(encoding="utf-8", newline="") as file:
+        return _rows(filter(None, list(csv.reader(file))[1:]))
+
+
+def _trec(folder: Path) -> Corpus:
+    def read(name: str) -> Rows:
+        fields = (line.split(" ", 1) for line in _lines(folder / name, "latin-1") if line)
+        return _rows((question, label.partition(":")[0]) for label, question in fields)
+
+    return Corpus("trec", read("train_5500.label"), test=read("TREC_10.label"))
+
+
+def _file_per_class(folder: Path, **files: str) -> Corpus:
+    pairs = ((line.strip(), label) for label, name in files.items() for line in _lines(folder / name, "cp1252"))
+    return Corpus(folder.name, _rows(pairs))
+
+
+def _banking77(folder: Path) -> Corpus:
+    return Corpus("banking77", _csv_rows(folder / "train.csv"), test=_csv_rows(folder / "test.csv"))
+
+
+def _clinc150(folder: Path) -> Corpus:
+    parts = json.loads((folder / "data_full.json").read_bytes())
+    train, validation, test = (_rows(parts[part]) for part in ("train", "val", "test"))
+    return Corpus("clinc150", train, validation, test, out_of_scope=[text for text, _ in parts["oos_test"]])
+
+
+def _goemotions(folder: Path) -> Corpus:
+    names = _lines(folder / "labels.txt")
+
+    def read(name: str) -> Rows:
+        fields = [line.split("\t") for line in _lines(folder / name) if line]
+        labels = [tuple(names[int(number)] for number in row[1].split(",")) for row in fields]
+        return Rows([row[0] for row in fields], labels, row_numbers(len(fields)))
+
+    return Corpus("goemotions", read("train.tsv"), read("dev.tsv"), read("test.tsv"), multi_label=True)
+
+
+def _tnews(folder: Path) -> Corpus:
+    def read(name: str) -> Rows:
+        records = (json.loads(line) for line in _lines(folder / name) if line)
+        return _rows((record["sentence"], record["label_desc"]) for record in records)
+
+    return Corpus("tnews_zh", read("train_few_all.json"), read("dev_few_all.json"), read("test_public.json"))
+
+
+def _label_and_terms(folder: Path, form: str) -> Corpus:
+    def read(part: str) -> Rows:
+        lines = _lines(folder / f"{folder.name}-{part}-{form}.txt", "latin-1")
+        return _rows((terms, label) for label, _, terms in (line.partition("\t") for line in lines if line))
+
+    return Corpus(folder.name, read("train"), test=read("test"))
+
+
+def _smart_texts(path: Path) -> dict[str, str]:
+    """Returns each record's .W field by its number. In Cranfield that field begins with the title."""
+    _, *fields = re.split(r"^\.I +(\d+) *$", path.read_text(encoding="latin-1"), flags=re.MULTILINE)
+    # Three abstracts have stray field marks inside, so all that follows the first .W counts as text.
+    bodies = (re.sub(r"(?m)^\.[ABW]$", "", record.partition("\n.W")[2]) for record in fields[1::2])
+    return {number: " ".join(body.split()) for number, body in zip(fields[::2], bodies, strict=True)}
+
+
+def _cranfield(folder: Path) -> Corpus:
+    documents = _smart_texts(folder / "cran.all.1400")
+    queries = list(_smart_texts(folder / "cran.qry").values())
+    relevant: list[dict[str, float]] = [{} for _ in queries]
+    for position, document, grade in filter(None, map(str.split, _lines(folder / "cranqrel"))):
+        # Queries are numbered by position. Grade 1 is a complete answer, 4 of least interest, -1 of none.
+        if 1 <= int(grade) <= 4:
+            relevant[int(position) - 1][document] = 5.0 - int(grade)
+    return Corpus("cranfield", Rows(list(documents.values()), ids=list(documents)), queries=Queries(queries, relevant))
+
+
+_READERS: dict[str, Callable[[Path], Corpus]] = {
+    "trec": _trec,
+    "mr": partial(_file_per_class, negative="rt-polarity.neg", positive="rt-polarity.pos"),
+    "subj": partial(_file_per_class, objective="subj.objective", subjective="subj.subjective"),
+    "cr": partial(_file_per_class, negative="custrev.neg", positive="custrev.pos"),
+    "mpqa": partial(_file_per_class, negative="mpqa.neg", positive="mpqa.pos"),
+    "banking77": _banking77,
+    "clinc150": _clinc150,
+    "goemotions": _goemotions,
+    "tnews_zh": _tnews,
+    "20ng": partial(_label_and_terms, form="all-terms"),
+    "r8": partial(_label_and_terms, form="all-terms"),
+    "webkb": partial(_label_and_terms, form="stemmed"),
+    "cade": partial(_label_and_terms, form="stemmed"),
+    "cranfield": _cranfield,
+}
+NAMES = ("sample", *_READERS)
