@@ -1,0 +1,108 @@
+"""Running a command: notes, warnings and errors on stderr, and the exit status."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+import tempfile
+import traceback
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from tqdm import tqdm
+
+from tfmodels.errors import TfmodelsError, TfmodelsWarning
+
+
+def make_parser(name: str, description: str | None) -> argparse.ArgumentParser:
+    """Returns a command's parser, with `--verbose`."""
+    # Without abbreviations, a new flag can never break a script that shortened an old one.
+    parser = argparse.ArgumentParser(prog=f"tfmodels {name}", description=description, allow_abbrev=False)
+    parser.add_argument("--verbose", action="store_true", help="show TensorFlow's messages, and tracebacks")
+    return parser
+
+
+def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Namespace) -> int:
+    """Calls a command and returns its exit status: its own, 2 for bad input, or 130 after Ctrl-C."""
+    logger, handler = logging.getLogger("tfmodels"), _NoteHandler()
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _warning_printer(flags.verbose)
+            status = command(flags) or 0
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        hint = " Run the same command with --resume to go on." if hasattr(flags, "resume") else ""
+        _say(f"Interrupted.{hint}")
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has all it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (TfmodelsError, OSError, *_tensorflow_file_errors()) as error:
+        if flags.verbose:
+            traceback.print_exc()
+        _say(f"error: {getattr(error, 'message', error)}")
+        return 2
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
+
+
+def load_tensorflow(verbose: bool) -> None:
+    """Imports TensorFlow; unless `verbose`, without the messages that its C++ libraries print as they load."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    if verbose or "tensorflow" in sys.modules:
+        return
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    sys.stderr.flush()
+    stderr = os.dup(2)
+    with tempfile.TemporaryFile() as noise:
+        os.dup2(noise.fileno(), 2)
+        try:
+            tensorflow = importlib.import_module("tensorflow")
+            tensorflow.config.list_physical_devices()  # looks for CUDA, and complains where there is none
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+    for name in ("tensorflow", "absl", "huggingface_hub", "matplotlib"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+
+
+class _NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _say(record.getMessage())
+
+
+def _warning_printer(verbose: bool) -> Callable[..., None]:
+    seen = set()
+
+    def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        if (verbose or issubclass(category, TfmodelsWarning)) and str(message) not in seen:
+            seen.add(str(message))
+            _say(f"warning: {message}")
+
+    return show
+
+
+def _tensorflow_file_errors() -> tuple[type[Exception], ...]:
+    """What tf.io.gfile raises for a full disk, a path that cannot be written or a lost connection."""
+    errors = getattr(sys.modules.get("tensorflow"), "errors", None)
+    names = ("ResourceExhausted", "PermissionDenied", "FailedPrecondition", "Unimplemented", "Unavailable", "DataLoss")
+    return tuple(getattr(errors, f"{name}Error") for name in names) if errors else ()
+
+
+def printable(text: str) -> str:
+    """Returns text with the control characters that a terminal would obey written as escapes."""
+    return "".join(repr(char)[1:-1] if char < " " or "\x7f" <= char <= "\x9f" else char for char in text)
+
+
+def _say(message: str) -> None:
+    tqdm.write("\n".join(map(printable, message.split("\n"))), file=sys.stderr)

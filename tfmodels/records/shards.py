@@ -1,0 +1,33 @@
+"""Writing a split as sharded TFRecords, and reading it back with tf.data."""
+
+import contextlib
+import os
+from collections.abc import Iterable
+
+import tensorflow as tf
+
+SHARDS = 8
+
+
+def write_shards(folder: str, split: str, records: Iterable[bytes]) -> None:
+    """Deals records in turn to the files `folder/SPLIT-0000N-of-00008.tfrecord`."""
+    tf.io.gfile.makedirs(folder)
+    paths = [os.path.join(folder, f"{split}-{shard:05d}-of-{SHARDS:05d}.tfrecord") for shard in range(SHARDS)]
+    with contextlib.ExitStack() as stack:
+        writers = [stack.enter_context(tf.io.TFRecordWriter(path)) for path in paths]
+        for position, record in enumerate(records):
+            writers[position % SHARDS].write(record)
+
+
+def shard_paths(folder: str, split: str) -> list[str]:
+    """Returns a split's files, in order."""
+    return [os.path.join(folder, name) for name in sorted(tf.io.gfile.listdir(folder)) if name.startswith(f"{split}-")]
+
+
+def read_shards(folder: str, split: str, *, worker: int = 0, workers: int = 1) -> tf.data.Dataset:
+    """Returns one worker's share of a split's serialized records. A single worker gets them in written order."""
+    paths = shard_paths(folder, split)
+    by_file = len(paths) % workers == 0
+    paths = paths[worker::workers] if by_file else paths
+    records = tf.data.Dataset.from_tensor_slices(paths).interleave(tf.data.TFRecordDataset, cycle_length=len(paths))
+    return records if by_file else records.shard(workers, worker)

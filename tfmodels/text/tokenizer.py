@@ -1,0 +1,55 @@
+"""The one word splitter, used in preprocessing, training and the serving graph."""
+
+from collections.abc import Iterator, Sequence
+
+import tensorflow as tf
+import tensorflow_text as tf_text
+
+BYTES_PER_TOKEN = 32
+"""A text is cut at `max_tokens` times this many bytes before any other work is spent on it."""
+
+# regex_split drops whatever follows a NUL, and normalising is quadratic in a run of combining marks.
+_BLANKED = r"[\p{Cc}\x{200B}\x{FFFD}]|[\p{M}\p{Cf}]{10,}"
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+_STANDS_ALONE = rf"(?:[^\p{{L}}\p{{N}}\p{{M}}\p{{Z}}]|{_UNSPACED})\p{{M}}*"
+_CHUNK_CHARACTERS = 1_000_000
+
+
+def split_words(texts: tf.Tensor, max_tokens: int) -> tuple[tf.RaggedTensor, tf.Tensor]:
+    """Splits texts into normalised, case-folded words.
+
+    Punctuation, symbols and each character of a script without spaces are tokens of their own.
+
+    Args:
+        texts: `[batch]` strings, which need not be valid UTF-8.
+        max_tokens: How many tokens of a text to keep.
+
+    Returns:
+        The `[batch, None]` tokens, and `[batch]` flags for the texts that were cut.
+    """
+    max_bytes = max_tokens * BYTES_PER_TOKEN
+    clean = tf.strings.unicode_transcode(tf.strings.substr(texts, 0, max_bytes), "UTF-8", "UTF-8")
+    clean = tf_text.case_fold_utf8(tf.strings.regex_replace(clean, _BLANKED, " "))  # applies NFKC as well
+    spaced = tf.strings.regex_replace(clean, rf"\p{{Z}}?({_STANDS_ALONE})", r" \1 ")
+    spaced = tf.strings.regex_replace(spaced, r"[\x{1680}\x{2028}\x{2029}]", " ")  # the spaces that NFKC leaves
+    # The sparse form gives each token's row and position, so the cut needs no ragged slicing, which is slow.
+    words = tf.raw_ops.StringSplitV2(input=spaced, sep="")
+    kept = tf.where(words.indices[:, 1] < max_tokens)[:, 0]
+    rows = words.indices[:, 0]
+    lengths = tf.math.unsorted_segment_sum(tf.ones_like(rows), rows, tf.size(texts))
+    tokens = tf.RaggedTensor.from_row_lengths(
+        tf.gather(words.values, kept), tf.minimum(lengths, max_tokens), validate=False
+    )
+    return tokens, (lengths > max_tokens) | (tf.strings.length(texts) > max_bytes)
+
+
+def split_in_chunks(texts: Sequence[str], max_tokens: int) -> Iterator[tuple[tf.RaggedTensor, tf.Tensor]]:
+    """Yields `split_words` of consecutive chunks of texts, each small enough to keep memory flat."""
+    chunk: list[bytes] = []
+    size = 0
+    for position, text in enumerate(texts, 1):
+        chunk.append(text.encode("utf-8", "surrogatepass"))
+        size += len(text) + 1
+        if size >= _CHUNK_CHARACTERS or position == len(texts):
+            yield split_words(tf.constant(chunk, tf.string), max_tokens)
+            chunk, size = [], 0

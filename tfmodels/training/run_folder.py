@@ -1,0 +1,92 @@
+"""The folder that holds one run's configuration, records, checkpoints, logs and results."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from tfmodels.errors import TfmodelsError
+from tfmodels.records.files import read_json, write_json
+
+RUN_FORMAT = 1
+
+_RESULTS = ("metrics.json", "report.html", "vectors.txt", "checkpoints", "tensorboard", "folds")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """A run's paths, which may be on any file system that tf.io.gfile knows."""
+
+    path: str
+
+    def file(self, *parts: str) -> str:
+        """Returns a path inside the folder."""
+        return os.path.join(self.path, *parts)
+
+    @property
+    def records(self) -> str:
+        """The folder of the TFRecords and of what was fitted to write them."""
+        return self.file("records")
+
+    @property
+    def checkpoints(self) -> str:
+        """The folder of the checkpoints."""
+        return self.file("checkpoints")
+
+    @property
+    def tensorboard(self) -> str:
+        """The folder of the TensorBoard logs."""
+        return self.file("tensorboard")
+
+    def begin(self, config: dict[str, Any], *, resume: bool = False, keep_results: bool = False) -> None:
+        """Makes the folder ready for the run that `config` describes, and writes config.json.
+
+        Args:
+            config: The run's "settings", its "data" flags and the "fingerprint" of its rows.
+            resume: Go on from the earlier run here, which must be the same run.
+            keep_results: Leave the results of the same run in place, where only records are about to be written.
+        """
+        earlier = self._earlier_config()
+        changes = _changes(earlier, config) if earlier else []
+        if resume and changes:
+            raise TfmodelsError(
+                f"Cannot resume {self.path}: {'; '.join(changes)}. Drop --resume to start again, or use another --run-dir."
+            )
+        if changes or not (resume or keep_results):
+            for name in _RESULTS:
+                remove(self.file(name))
+        write_json(self.file("config.json"), {"format_version": RUN_FORMAT, **config})
+
+    def _earlier_config(self) -> dict[str, Any] | None:
+        taken = [name for name in ("config.json", "records", *_RESULTS) if tf.io.gfile.exists(self.file(name))]
+        if not taken:
+            return None
+        config = read_json(self.file("config.json")) if "config.json" in taken else None
+        if not isinstance(config, dict) or not {"format_version", "settings", "fingerprint"} <= config.keys():
+            raise TfmodelsError(f"{self.path} is not a run folder, and a run would replace its {taken[0]}. Use another.")
+        if config["format_version"] > RUN_FORMAT:
+            raise TfmodelsError(f"{self.path} was written by a newer tfmodels. Upgrade, or use another --run-dir.")
+        return config
+
+
+def remove(path: str) -> None:
+    """Deletes a file or a folder, if it exists."""
+    if tf.io.gfile.isdir(path):
+        tf.io.gfile.rmtree(path)
+    elif tf.io.gfile.exists(path):
+        tf.io.gfile.remove(path)
+
+
+def _changes(earlier: dict[str, Any], config: dict[str, Any]) -> list[str]:
+    before, after = earlier["settings"], config["settings"]
+    changes = [
+        f"{name} was {before[name]} and is now {value}"
+        for name, value in after.items()
+        if name in before and before[name] != (list(value) if isinstance(value, tuple) else value)
+    ]
+    if earlier.get("folds") != config.get("folds"):
+        changes.append("--folds has changed")
+    if earlier["fingerprint"] != config["fingerprint"]:
+        changes.append("the data has changed")
+    return changes

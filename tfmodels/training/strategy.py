@@ -1,0 +1,60 @@
+"""Choosing the tf.distribute strategy, and a worker's place in it."""
+
+import json
+import logging
+import os
+
+import tensorflow as tf
+
+from tfmodels.errors import TfmodelsError
+
+_log = logging.getLogger(__name__)
+
+
+def make_strategy(devices: int | None = None) -> tf.distribute.Strategy:
+    """Returns the strategy to train under. Call it before any other TensorFlow work.
+
+    That is MultiWorkerMirroredStrategy when TF_CONFIG describes a cluster, and else MirroredStrategy on `devices`
+    logical CPU devices, on all GPUs, or on the CPU.
+    """
+    if devices is not None and devices < 1:
+        raise TfmodelsError(f"--devices must be at least 1; received {devices}.")
+    if _describes_cluster(os.environ.get("TF_CONFIG", "")):
+        if devices is not None:
+            raise TfmodelsError("--devices cannot be used with TF_CONFIG: each worker trains on its GPUs or its CPU.")
+        _log.info("Waiting for the other workers in TF_CONFIG.")
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    if devices is None and tf.config.list_physical_devices("GPU"):
+        return tf.distribute.MirroredStrategy()
+    if devices is not None and devices > 1:
+        cpu = tf.config.list_physical_devices("CPU")[0]
+        if len(tf.config.get_logical_device_configuration(cpu) or ()) < devices:
+            tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * devices)
+    return tf.distribute.MirroredStrategy(
+        [f"CPU:{index}" for index in range(devices or 1)], tf.distribute.ReductionToOneDevice()
+    )
+
+
+def is_chief(strategy: tf.distribute.Strategy) -> bool:
+    """Whether this process is the one that writes records, checkpoints, logs and the export."""
+    return bool(strategy.extended.should_checkpoint)
+
+
+def wait_for_workers(strategy: tf.distribute.Strategy) -> None:
+    """Returns once every worker has called it, so that all can read what the chief has written."""
+    if isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
+        strategy.reduce("SUM", strategy.run(lambda: tf.identity(1.0)), axis=None).numpy()
+
+
+def _describes_cluster(tf_config: str) -> bool:
+    try:
+        config = json.loads(tf_config or "{}")
+        if not config.get("cluster"):
+            return False
+        config["cluster"][config["task"]["type"]][config["task"]["index"]]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise TfmodelsError(
+            'TF_CONFIG must be JSON like {"cluster": {"worker": ["a:2222", "b:2222"]}, '
+            f'"task": {{"type": "worker", "index": 0}}}}; received {tf_config!r}.'
+        ) from None
+    return sum(map(len, config["cluster"].values())) > 1
