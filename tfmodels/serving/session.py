@@ -1,0 +1,233 @@
+"""Runs a SavedModel through TensorFlow's C library, whose loader is the one TF Serving uses.
+
+Going round TensorFlow's Python package saves its import, several seconds, and most of the cost of each call. This
+file imports nothing of tfmodels, because the export check also runs it as a program: see `_report_shapes`.
+"""
+
+import contextlib
+import ctypes
+import functools
+import importlib.util
+import json
+import math
+import os
+import struct
+import sys
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
+
+import numpy as np
+
+# The tensorflow-text kernels that every server since 2.14 links. A model that needs others must fail here too.
+_TEXT_LIBRARIES = (
+    "normalize_ops",
+    "regex_split_ops",
+    "unicode_script_tokenizer",
+    "whitespace_tokenizer",
+    "whitespace_tokenizer_v2",
+    "wordpiece_tokenizer",
+)
+# A serialized ConfigProto: device_count {"GPU": 0}, and inter_op_parallelism_threads -1, which runs the many small
+# ops of a text model on the caller's thread instead of handing each to a pool.
+_CONFIG = b"\x0a\x07\x0a\x03GPU\x10\x00" + b"\x28" + b"\xff" * 9 + b"\x01"
+_NUMBER_TYPES = {1: "f4", 2: "f8", 3: "i4", 4: "u1", 5: "i2", 6: "i1", 9: "i8", 10: "?", 19: "f2"}
+_STRING = 7
+_STRING_CELL = struct.Struct("24s")  # a TF_TString
+
+
+class SessionError(RuntimeError):
+    """TensorFlow's own account of why a model did not load or run."""
+
+
+class _Port(ctypes.Structure):
+    """A TF_Output."""
+
+    _fields_ = (("operation", c_void_p), ("index", c_int))
+
+
+_FUNCTIONS: dict[str, tuple] = {  # result type, then argument types
+    "TF_AllocateTensor": (c_void_p, c_int, c_void_p, c_int, c_size_t),
+    "TF_DeleteGraph": (None, c_void_p),
+    "TF_DeleteSession": (None, c_void_p, c_void_p),
+    "TF_DeleteSessionOptions": (None, c_void_p),
+    "TF_DeleteStatus": (None, c_void_p),
+    "TF_DeleteTensor": (None, c_void_p),
+    "TF_Dim": (c_int64, c_void_p, c_int),
+    "TF_GetCode": (c_int, c_void_p),
+    "TF_GraphOperationByName": (c_void_p, c_void_p, c_char_p),
+    "TF_LoadLibrary": (c_void_p, c_char_p, c_void_p),
+    "TF_LoadSessionFromSavedModel": (c_void_p, c_void_p, c_void_p, c_char_p, c_void_p, c_int, *[c_void_p] * 3),
+    "TF_Message": (c_char_p, c_void_p),
+    "TF_NewGraph": (c_void_p,),
+    "TF_NewSessionOptions": (c_void_p,),
+    "TF_NewStatus": (c_void_p,),
+    "TF_NumDims": (c_int, c_void_p),
+    "TF_SessionRun": (None, *[c_void_p] * 4, c_int, c_void_p, c_void_p, c_int, c_void_p, c_int, c_void_p, c_void_p),
+    "TF_SetConfig": (None, c_void_p, c_char_p, c_size_t, c_void_p),
+    "TF_StringAssignView": (None, c_void_p, c_char_p, c_size_t),
+    "TF_StringGetDataPointer": (c_void_p, c_void_p),
+    "TF_StringGetSize": (c_size_t, c_void_p),
+    "TF_TensorData": (c_void_p, c_void_p),
+    "TF_TensorType": (c_int, c_void_p),
+}
+_SLOW_FUNCTIONS = ("TF_LoadSessionFromSavedModel", "TF_SessionRun")
+
+
+class _Library:
+    """The C functions above, as attributes. Only the slow ones release the GIL: winning it back is costly."""
+
+    def __init__(self) -> None:
+        name = "libtensorflow_cc.2.dylib" if sys.platform == "darwin" else "libtensorflow_cc.so.2"
+        path = str(_package_folder("tensorflow") / name)
+        with _without_start_up_noise():
+            quick, slow = ctypes.PyDLL(path), ctypes.CDLL(path)
+        for name, (result, *arguments) in _FUNCTIONS.items():
+            function = getattr(slow if name in _SLOW_FUNCTIONS else quick, name)
+            function.restype, function.argtypes = result, arguments
+            setattr(self, name, function)
+        for name in _TEXT_LIBRARIES:
+            for file in (_package_folder("tensorflow_text") / "python" / "ops").glob(f"_{name}.*"):
+                with self.status() as status:
+                    self.TF_LoadLibrary(os.fsencode(file), status)
+
+    def __getattr__(self, name: str) -> "ctypes._NamedFuncPointer":
+        raise AttributeError(f"{name} is not declared in _FUNCTIONS")
+
+    @contextlib.contextmanager
+    def status(self) -> Iterator[int]:
+        """Yields a TF_Status, and raises the error that it holds afterwards."""
+        status = self.TF_NewStatus()
+        try:
+            yield status
+            if self.TF_GetCode(status):
+                raise SessionError(self.TF_Message(status).decode(errors="replace"))
+        finally:
+            self.TF_DeleteStatus(status)
+
+
+_library = functools.cache(_Library)
+
+
+@contextlib.contextmanager
+def _without_start_up_noise() -> Iterator[None]:
+    """Hides what the library prints as it loads, before it heeds TF_CPP_MIN_LOG_LEVEL, unless that asks for all."""
+    with contextlib.ExitStack() as stack:
+        if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2") != "0" and sys.__stderr__ is not None:
+            stack.callback(os.close, original := os.dup(2))
+            stack.callback(os.dup2, original, 2)
+            os.dup2(stack.enter_context(open(os.devnull, "wb")).fileno(), 2)
+        yield
+
+
+def _package_folder(name: str) -> Path:
+    spec = importlib.util.find_spec(name)
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+    return Path(spec.origin).parent
+
+
+class Session:
+    """One SavedModel, wholly in memory, on the CPU. Any number of threads may call `run`."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        library = _library()
+        options, self._graph = library.TF_NewSessionOptions(), library.TF_NewGraph()
+        try:
+            with library.status() as status:
+                library.TF_SetConfig(options, _CONFIG, len(_CONFIG), status)
+                self._session = library.TF_LoadSessionFromSavedModel(
+                    options, None, os.fsencode(folder), (c_char_p * 1)(b"serve"), 1, self._graph, None, status
+                )
+        except SessionError:
+            library.TF_DeleteGraph(self._graph)
+            raise
+        finally:
+            library.TF_DeleteSessionOptions(options)
+        self._ports: dict[tuple[str, ...], ctypes.Array[_Port]] = {}
+        weakref.finalize(self, _delete, self._session, self._graph).atexit = False
+
+    def run(self, feed: str, texts: Sequence[bytes], fetches: Mapping[str, str]) -> dict[str, np.ndarray]:
+        """Feeds `texts` to the tensor named `feed`; returns the tensors that `fetches` names, under its keys."""
+        library, size = _library(), _STRING_CELL.size
+        source, targets = self._find((feed,)), self._find(tuple(fetches.values()))
+        tensor = library.TF_AllocateTensor(_STRING, (c_int64 * 1)(len(texts)), 1, size * len(texts))
+        results = (c_void_p * len(targets))()
+        try:
+            cells = library.TF_TensorData(tensor)
+            ctypes.memset(cells, 0, size * len(texts))
+            for row, text in enumerate(texts):
+                library.TF_StringAssignView(cells + size * row, text, len(text))
+            with library.status() as status:
+                feeds = (c_void_p * 1)(tensor)
+                library.TF_SessionRun(
+                    self._session, None, source, feeds, 1, targets, results, len(targets), None, 0, None, status
+                )
+            return {name: _to_array(result) for name, result in zip(fetches, results, strict=True)}
+        finally:
+            for owned in filter(None, (tensor, *results)):
+                library.TF_DeleteTensor(owned)
+
+    def _find(self, names: tuple[str, ...]) -> "ctypes.Array[_Port]":
+        if names not in self._ports:
+            ports = (_Port * len(names))()
+            for port, name in zip(ports, names, strict=True):
+                operation, _, index = name.partition(":")
+                port.operation = _library().TF_GraphOperationByName(self._graph, operation.encode())
+                port.index = int(index or 0)
+                if not port.operation:
+                    raise SessionError(f"the graph has no tensor named {name}")
+            self._ports[names] = ports
+        return self._ports[names]
+
+
+def _delete(session: int, graph: int) -> None:
+    with _library().status() as status:
+        _library().TF_DeleteSession(session, status)
+    _library().TF_DeleteGraph(graph)
+
+
+def _to_array(tensor: int) -> np.ndarray:
+    library = _library()
+    shape = [library.TF_Dim(tensor, axis) for axis in range(library.TF_NumDims(tensor))]
+    code, data = library.TF_TensorType(tensor), library.TF_TensorData(tensor)
+    if code == _STRING:
+        return np.array(_read_strings(data, math.prod(shape)), object).reshape(shape)
+    if code not in _NUMBER_TYPES:
+        raise SessionError(f"an output is neither text, a number nor a truth value (TensorFlow type {code})")
+    array = np.empty(shape, _NUMBER_TYPES[code])
+    ctypes.memmove(array.ctypes.data, data, array.nbytes)
+    return array
+
+
+def _read_strings(data: int, count: int) -> list[str]:
+    """Decodes TF_TStrings. Equal ones, such as the label names on every row, share one Python object."""
+    library, size = _library(), _STRING_CELL.size
+    strings, known = [], {}
+    for position, (cell,) in enumerate(_STRING_CELL.iter_unpack(ctypes.string_at(data, size * count))):
+        if cell[0] & 3 == 0:  # a short string lies in the cell itself, after its length
+            raw = cell[1 : 1 + (cell[0] >> 2)]
+        else:
+            address = data + size * position
+            raw = ctypes.string_at(library.TF_StringGetDataPointer(address), library.TF_StringGetSize(address))
+        if raw not in known:
+            known[raw] = raw.decode(errors="replace")
+        strings.append(known[raw])
+    return strings
+
+
+def _report_shapes(folder: str) -> None:
+    """Reads a JSON list of calls to `Session.run` (texts in hexadecimal); prints their outputs' shapes or an error."""
+    try:
+        session, shapes = Session(folder), []
+        for feed, texts, fetches in json.load(sys.stdin):
+            outputs = session.run(feed, [bytes.fromhex(text) for text in texts], fetches)
+            shapes.append({name: output.shape for name, output in outputs.items()})
+        print(json.dumps({"shapes": shapes}))
+    except SessionError as error:
+        print(json.dumps({"error": str(error)}))
+
+
+if __name__ == "__main__":
+    _report_shapes(sys.argv[1])
