@@ -1,1 +1,6 @@
-"""Keras layers."""
+"""Keras layers for your own models."""
+
+from tfmodels.layers.top_cnn import TopCNN
+from tfmodels.layers.top_lstm import TopLSTM
+
+__all__ = ["TopCNN", "TopLSTM"]

@@ -30,7 +30,7 @@ def split_words(texts: tf.Tensor, max_tokens: int) -> tuple[tf.RaggedTensor, tf.
     max_bytes = max_tokens * BYTES_PER_TOKEN
     clean = tf.strings.unicode_transcode(tf.strings.substr(texts, 0, max_bytes), "UTF-8", "UTF-8")
     clean = tf_text.case_fold_utf8(tf.strings.regex_replace(clean, _BLANKED, " "))  # applies NFKC as well
-    spaced = tf.strings.regex_replace(clean, rf"\p{{Z}}?({_STANDS_ALONE})", r" \1 ")
+    spaced = tf.strings.regex_replace(clean, _STANDS_ALONE, r" \0 ")
     spaced = tf.strings.regex_replace(spaced, r"[\x{1680}\x{2028}\x{2029}]", " ")  # the spaces that NFKC leaves
     # The sparse form gives each token's row and position, so the cut needs no ragged slicing, which is slow.
     words = tf.raw_ops.StringSplitV2(input=spaced, sep="")

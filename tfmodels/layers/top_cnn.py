@@ -1,0 +1,82 @@
+"""The topic-aware convolutional sentence encoder."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfmodels.layers.topic_aware import TopicAwareLayer, locate_tokens
+
+
+@keras.saving.register_keras_serializable(package="tfmodels")
+class TopCNN(TopicAwareLayer):
+    """Convolution and max-pooling over words and their topics (Zhao and Mao, 2017, Eqs. 2 to 11).
+
+    Call it on `(word_vectors, word_topics, sentence_topics)` with a mask. No arithmetic is spent on padding. A text
+    shorter than a filter is read as one window, completed with zeros.
+
+    Args:
+        filter_widths: How many words each kind of filter spans.
+        filters: How many filters there are of each width.
+        **kwargs: `topic_level`, `topic_width`, `topic_initializer`, `kernel_initializer`, and those of any layer.
+    """
+
+    def __init__(self, *, filter_widths: Sequence[int] = (1, 2, 3), filters: int = 128, **kwargs: Any):
+        super().__init__(**kwargs)
+        if min(filter_widths, default=0) < 1 or filters < 1:
+            raise ValueError(
+                f"filter_widths and filters must be positive. Received: filter_widths={filter_widths}, filters={filters}"
+            )
+        self.filter_widths, self.filters = tuple(filter_widths), filters
+        # A tap is one position of one width's filters. The kernels hold the taps side by side, narrowest first.
+        self._tap_offsets = np.concatenate([np.arange(width, dtype=np.int32) for width in filter_widths])
+        self._tap_kinds = np.repeat(np.arange(len(filter_widths), dtype=np.int32), filter_widths)
+
+    @property
+    def _projected_width(self) -> int:
+        return sum(self.filter_widths) * self.filters
+
+    @property
+    def _composed_width(self) -> int:
+        return len(self.filter_widths) * self.filters
+
+    def build(self, input_shape: Sequence[Sequence[Any]]) -> None:
+        """Creates the weights."""
+        super().build(input_shape)
+        self.bias = self.add_weight(shape=(self._composed_width,), initializer="zeros", name="bias")
+
+    def _compose(self, projected: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        taps, kinds = len(self._tap_offsets), len(self.filter_widths)
+        rows, positions = locate_tokens(lengths)
+        remaining = (tf.gather(lengths, rows) - positions)[:, None]
+        fits = (remaining >= np.array(self.filter_widths, np.int32)) | tf.equal(positions, 0)[:, None]  # Eq. 6
+
+        # Eq. 5: the window at token n sums tap t of token n + offset[t]. `used` numbers the (token, tap) pairs.
+        used = _true_positions(tf.gather(fits, self._tap_kinds, axis=1) & (remaining > self._tap_offsets))
+        offsets = tf.gather(self._tap_offsets, used % taps)
+        window_ids = tf.cumsum(tf.cast(tf.equal(offsets, 0), tf.int32)) - 1
+        windows = tf.sparse.segment_sum(tf.reshape(projected, [-1, self.filters]), used + offsets * taps, window_ids)
+
+        # Eq. 7. The bias and the ReLU keep order, so they can follow the maximum.
+        pools = tf.gather(tf.reshape(rows[:, None] * kinds + tf.range(kinds), [-1]), _true_positions(fits))
+        pooled = tf.math.unsorted_segment_max(windows, pools, tf.size(lengths) * kinds)
+        return tf.nn.relu(tf.reshape(pooled, [-1, self._composed_width]) + self.bias)
+
+    def _limit_norms(self, max_norm: float) -> None:
+        """Shrinks each filter whose weights, over all its taps, are longer than `max_norm`."""
+        kernels = [self.word_kernel.value, *([self.topic_kernel.value] if self._word_level else [])]
+        squares = tf.add_n([tf.reduce_sum(tf.square(kernel), axis=0) for kernel in kernels])
+        norms = tf.sqrt(tf.math.segment_sum(tf.reshape(squares, [-1, self.filters]), self._tap_kinds))
+        scales = tf.reshape(tf.gather(max_norm / tf.maximum(norms, max_norm), self._tap_kinds), [-1])
+        for kernel in kernels:
+            kernel.assign(kernel * scales)
+
+    def get_config(self) -> dict[str, Any]:
+        """Returns the arguments that rebuild the layer."""
+        return {**super().get_config(), "filter_widths": list(self.filter_widths), "filters": self.filters}
+
+
+def _true_positions(flags: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.where(tf.reshape(flags, [-1]))[:, 0], tf.int32)
