@@ -1,5 +1,6 @@
 """What a user should know about their data before trusting a score. Findings quote labels, never texts."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -66,6 +67,11 @@ def _class_findings(parts: dict[str, Rows]) -> Iterator[str]:
     sizes = _class_sizes(parts["training"])
     if single := sorted(name for name, size in sizes.items() if size == 1):
         yield f"Classes with only one training row, too few to learn from: {listed(single)}."
+    lookalikes: dict[str, list[str]] = {}
+    for name in sorted(sizes):
+        lookalikes.setdefault(re.sub(r"(?<=[^\W\d])(?:[ _-]+(?=\w)|\.$)", "", normalize(name)), []).append(name)
+    if similar := [name for names in lookalikes.values() if len(names) > 1 for name in names]:
+        yield f"Separate classes that differ only in punctuation: {listed(similar)}."
     for name in ("validation", "test"):
         if sizes and (unseen := sorted(_class_sizes(parts[name]).keys() - sizes.keys())):
             yield f"{name.capitalize()} labels that training never saw, which count as wrong: {listed(unseen)}."

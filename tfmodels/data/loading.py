@@ -1,24 +1,32 @@
 """From the DATA and FILES flags to a corpus, or to a stream of texts."""
 
-import csv
 import dataclasses
-import sys
+import logging
+import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from tfmodels.data.corpus import Corpus, Rows, row_numbers
+from tfmodels.data.columns import Columns
+from tfmodels.data.corpus import Corpus, Rows
+from tfmodels.data.files import Labels, Reading, choose_roles, describe, join_text, read_file
+from tfmodels.data.formats.opening import open_table, unzipped_path
+from tfmodels.data.labels import merge_spellings, parse_labels
 from tfmodels.data.named import load_named
 from tfmodels.data.source import FileOptions, Source
-from tfmodels.errors import TfmodelsError
+from tfmodels.data.wording import counted, listed
+from tfmodels.errors import TfmodelsError, warn
 
-Labels = Literal["required", "optional", "ignored"]
+logger = logging.getLogger(__name__)
+
+_PARTS = ("train", "validation", "test")
 
 
 @dataclass(frozen=True)
 class TextStream:
-    """A file's column names and, once over, a (text, cells) pair for each of its data rows."""
+    """A file's distinct column names and, once over, a (text, cells) pair for each of its data rows."""
 
     columns: Sequence[str]
     rows: Iterator[tuple[str, Sequence[Any]]]
@@ -27,38 +35,120 @@ class TextStream:
         return self.rows
 
 
-def stream_texts(path: str, options: FileOptions) -> TextStream:
-    """Opens a file, or standard input for "-", to be read row by row."""
-    if path != "-" and not Path(path).is_file():
-        raise TfmodelsError(f"{path} does not exist.")
-    lines = sys.stdin if path == "-" else Path(path).open(encoding=options.encoding or "utf-8-sig", newline="")
-    if not path.endswith((".csv", ".tsv")):
-        return TextStream(["text"], ((line.rstrip("\r\n"), [line.rstrip("\r\n")]) for line in lines))
-    reader = csv.reader(lines, delimiter="\t" if path.endswith(".tsv") else ",")
-    columns = next(reader)
-    index = columns.index((*options.text_columns, "text")[0])
-    return TextStream(columns, ((cells[index], cells) for cells in (row or [""] * len(columns) for row in reader)))
-
-
 def load_corpus(source: Source, *, labels: Labels = "required") -> Corpus:
-    """Returns a named set, the user's files or the sample, with its own splits and no others."""
+    """Returns a named set, the user's files or the sample, with its own splits and no others.
+
+    Args:
+        source: The data flags.
+        labels: With "required", single-label training rows that lack a label move to `unlabeled`. With "optional",
+            every row stays, and a file with no evident label column has no labels. With "ignored", none has.
+    """
+    if source.dataset is not None and source.data is not None:
+        raise TfmodelsError("Pass --dataset or --data, not both.")
+    if source.data is None and (source.validation or source.test):
+        raise TfmodelsError("--validation and --test go with --data.")
+    training = None
     if source.data is None:
-        corpus = load_named(source.dataset or "sample", source.data_dir)
+        corpus = _load_named(source, labels)
     else:
-        paths = (source.data, source.validation, source.test)
-        train, validation, test = (_read(path, source.files) if path else Rows() for path in paths)
-        corpus = Corpus(Path(source.data).stem, train, validation, test)
-    if labels == "ignored":
-        parts = {
-            name: dataclasses.replace(getattr(corpus, name), labels=None) for name in ("train", "validation", "test")
-        }
-        return dataclasses.replace(corpus, **parts)
+        training = read_file(source.data, source.files, labels)
+        corpus = _load_files(source, training, labels)
+    if source.unlabeled:
+        extra = _read_unlabeled(source.unlabeled, source.files, training)
+        corpus = dataclasses.replace(corpus, unlabeled=[*corpus.unlabeled, *extra])
     return corpus
 
 
-def _read(path: str, options: FileOptions) -> Rows:
-    stream = stream_texts(path, options)
-    rows = list(stream)
-    name = options.label_column or "label"
-    labels = [(cells[stream.columns.index(name)],) for _, cells in rows] if name in stream.columns else None
-    return Rows([text for text, _ in rows], labels, row_numbers(len(rows)))
+def stream_texts(path: str, options: FileOptions) -> TextStream:
+    """Opens a file, or standard input for "-", to be read row by row. Blank rows are rows too."""
+
+    def read() -> Iterator[Any]:
+        with open_table(path, options) as table:
+            header = list(table.columns) or ["text"]
+            roles = choose_roles(Columns(table.name, header, table.sample), options, "ignored", {}, is_main=True)
+            logger.info("Reading %s (%s): %s.", table.name, table.form, describe(roles, header))
+            yield _distinct(header)
+            for row, cells in enumerate(table.rows, 1):
+                if len(cells) != len(header):
+                    cells = (cells + [None] * len(header))[: len(header)]
+                yield join_text(cells, roles["text"], table.name, row), cells
+            if late := table.columns[len(header) :]:
+                warn(f"{table.name}: keys that the first records lack were not passed through: {listed(late)}.")
+
+    # The generator owns the open file, and has already begun, so dropping the stream closes the file.
+    rows = read()
+    return TextStream(next(rows), rows)
+
+
+def _load_named(source: Source, labels: Labels) -> Corpus:
+    corpus = load_named("sample" if source.dataset is None else source.dataset, source.data_dir)
+    if labels == "required" and corpus.train.labels is None:
+        raise TfmodelsError(f"{corpus.name} has no labels. It is for --model bhsg or btm.")
+    if labels != "ignored":
+        return corpus
+    train, validation, test = (dataclasses.replace(getattr(corpus, part), labels=None) for part in _PARTS)
+    return dataclasses.replace(corpus, train=train, validation=validation, test=test, multi_label=False)
+
+
+def _load_files(source: Source, training: Reading, labels: Labels) -> Corpus:
+    held_out = "ignored" if training.label_cells is None else labels
+    readings = {"train": training}
+    for part, path in (("validation", source.validation), ("test", source.test)):
+        if path:
+            readings[part] = read_file(path, source.files, held_out, training)
+    cells = Counter(cell for reading in readings.values() for cell in reading.label_cells or ())
+    names, separator = parse_labels(cells, source.files.label_separator)
+    labelled = [
+        dataclasses.replace(reading.rows, labels=[names[cell] for cell in reading.label_cells or ()] or None)
+        for reading in readings.values()
+    ]
+    parts = dict(zip(readings, merge_spellings(labelled), strict=True))
+    multi_label = bool(cells and separator) or any(len(row) > 1 for rows in parts.values() for row in rows.labels or ())
+    if multi_label:
+        how = f", separated by {separator!r} (--label-separator none keeps cells whole)" if separator else ""
+        logger.info("The data is multi-label: a row may have several labels%s.", how)
+    unlabeled: list[str] = []
+    if labels == "required":
+        for part, rows in parts.items():
+            parts[part], texts = _keep_labelled(rows, readings[part].name, multi_label, is_training=part == "train")
+            unlabeled += texts
+    train, validation, test = (parts.get(part, Rows()) for part in _PARTS)
+    return Corpus(_corpus_name(source.data or ""), train, validation, test, unlabeled, multi_label=multi_label)
+
+
+def _keep_labelled(rows: Rows, file: str, multi_label: bool, *, is_training: bool) -> tuple[Rows, list[str]]:
+    """Returns the rows that a classifier can use, and the texts that only topics can be learned from."""
+    labels = rows.labels or ()
+    if not any(labels):
+        raise TfmodelsError(f"{file} has no labels: its label column is blank. Name another with --label-column.")
+    if all(labels):
+        return rows, []
+    texts = [] if multi_label else [text for text, names in zip(rows.texts, labels, strict=True) if text and not names]
+    kept = [index for index, names in enumerate(labels) if names or (multi_label and rows.texts[index])]
+    if blank := len(rows) - len(kept) - len(texts):
+        logger.info("%s: skipped %s with neither text nor label.", file, counted(blank, "row"))
+    if texts:
+        fate = "used only to learn topics" if is_training else "left out"
+        warn(f"{file}: {counted(len(texts), 'row')} without a label, {fate}.")
+    return rows.take(kept), texts if is_training else []
+
+
+def _read_unlabeled(path: str, options: FileOptions, training: Reading | None) -> list[str]:
+    """Returns the texts of a file that may be laid out like the training file, or be plain lines."""
+    if unzipped_path(path).suffix.lower() in (".txt", "") and training is not None:
+        options = FileOptions(encoding=options.encoding)
+    options = dataclasses.replace(options, id_column=None, group_column=None, weight_column=None)
+    return list(filter(None, read_file(path, options, "ignored", training).rows.texts))
+
+
+def _corpus_name(path: str) -> str:
+    whole = os.path.abspath(os.path.expanduser(path))
+    stem = "stdin" if path == "-" else os.path.basename(whole) if os.path.isdir(whole) else unzipped_path(whole).stem
+    return re.sub(r"[^\w.-]+", "-", stem)[:60].strip(".-") or "data"
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    distinct: dict[str, None] = {}
+    for number, name in enumerate(names, 1):
+        distinct[f"{name} (column {number})" if name in distinct else name] = None
+    return list(distinct)

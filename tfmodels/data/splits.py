@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from tfmodels.data.corpus import Corpus, Rows
+from tfmodels.data.wording import counted
 from tfmodels.errors import TfmodelsError
 
 logger = logging.getLogger(__name__)
@@ -34,17 +35,14 @@ def split(corpus: Corpus, *, validation_fraction: float, test_fraction: float) -
     validation_share = 0 if len(corpus.validation) else validation_fraction
     test_share = 0 if len(corpus.test) else test_fraction
     if not validation_share and not test_share:
-        return corpus
+        return _without_test_texts(corpus)
     places = _places(corpus.train)
     # The two parts grow from opposite ends, so that changing one fraction leaves the other part as it was.
     sides = [_TEST if at < test_share else _VALIDATION if at >= 1 - validation_share else _TRAIN for at in places]
     train, validation, test = _parts(corpus.train, places, sides)
-    return dataclasses.replace(
-        corpus,
-        train=train,
-        validation=validation if validation_share else corpus.validation,
-        test=test if test_share else corpus.test,
-    )
+    validation = validation if validation_share else corpus.validation
+    test = test if test_share else corpus.test
+    return _without_test_texts(dataclasses.replace(corpus, train=train, validation=validation, test=test))
 
 
 def folds(corpus: Corpus, count: int, *, validation_fraction: float) -> Iterator[Corpus]:
@@ -73,11 +71,20 @@ def folds(corpus: Corpus, count: int, *, validation_fraction: float) -> Iterator
         positions = (divmod(at * count, 1) for at in places)
         sides = [_TEST if whole == index else _VALIDATION if rest < share else _TRAIN for whole, rest in positions]
         train, validation, test = _parts(corpus.train, places, sides)
-        return dataclasses.replace(
-            corpus, train=train, validation=validation if share else corpus.validation, test=test
-        )
+        validation = validation if share else corpus.validation
+        return _without_test_texts(dataclasses.replace(corpus, train=train, validation=validation, test=test))
 
     return map(fold, range(count))
+
+
+def _without_test_texts(corpus: Corpus) -> Corpus:
+    """Returns the corpus without the unlabelled copies of test texts, from which topics would learn."""
+    tested = set(map(normalize, corpus.test.texts)) if len(corpus.unlabeled) else set()
+    kept = [text for text in corpus.unlabeled if normalize(text) not in tested]
+    if len(kept) == len(corpus.unlabeled):
+        return corpus
+    logger.info("Left out %s found among the test rows.", counted(len(corpus.unlabeled) - len(kept), "unlabelled text"))
+    return dataclasses.replace(corpus, unlabeled=kept)
 
 
 def _places(rows: Rows) -> list[float]:

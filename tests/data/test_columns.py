@@ -1,0 +1,102 @@
+import pytest
+
+from tfmodels.errors import TfmodelsError, TfmodelsWarning
+
+TICKETS = """\
+1001,2024-03-01 09:15 AM,Lost card,I left it on the bus,cards,high,amy
+1002,2024-03-01 10:20 AM,Refund,Where has my money gone,billing,low,amy
+1003,2024-03-02 11:05 AM,,My card snapped in two,cards,low,raj
+1004,2024-03-03 04:40 PM,Charged twice,Please undo one of them,billing,high,raj
+"""
+JOINED = [
+    ("Lost card I left it on the bus", "cards"),
+    ("Refund Where has my money gone", "billing"),
+    ("My card snapped in two", "cards"),
+    ("Charged twice Please undo one of them", "billing"),
+]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "ticket id,date,subject,body,category,priority,agent",
+        "Ticket ID,Created,Ticket Subject,Ticket Description,Ticket Type,Ticket Priority,Assignee",
+        "messageId,createdAt,title,messageBody,intentLabel,type,owner",
+        ",Datum,Betreff,Nachricht,Kategorie,Priorität,Bearbeiter",
+    ],
+)
+def test_a_help_desk_export_needs_no_flags(header, pairs):
+    assert pairs(f"{header}\n{TICKETS}") == JOINED
+
+
+def test_columns_by_name_in_any_case_or_by_number(load):
+    options = {"text_columns": ("4", "SUBJECT"), "label_column": "Priority", "id_column": "1", "group_column": "agent"}
+    rows = load("id,date,subject,body,category,priority,agent\n" + TICKETS, **options).train
+    assert rows.texts[0] == "I left it on the bus Lost card"
+    assert rows.labels == [("high",), ("low",), ("low",), ("high",)]
+    assert rows.ids == ["1001", "1002", "1003", "1004"]
+    assert rows.groups == ["amy", "amy", "raj", "raj"]
+
+
+def test_numbers_settle_a_file_without_a_header(pairs):
+    assert pairs(TICKETS, text_columns=("3", "4"), label_column="5") == JOINED
+
+
+def test_a_flag_finds_a_header_that_looks_like_data(pairs):
+    content = "What went wrong?,Who should fix it?\nmy card is lost,cards\nno refund yet,billing\n"
+    assert len(pairs(content, text_columns=("what went wrong?",))) == 2
+
+
+def test_ids_are_row_numbers_unless_asked_for(load):
+    assert load("id,text,label\n7,a b,x\n8,c d,y\n").train.ids == ["0", "1"]
+    with pytest.warns(TfmodelsWarning, match="blank or repeated in 1 row"):
+        load("id,text,label\n7,a b,x\n7,c d,y\n", id_column="id")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("id,date,topic,body,category,priority,agent\n" + TICKETS, {}, "'topic', 'category'. .*--label-column"),
+        ("id,date,subject,body,area,urgency,agent\n" + TICKETS, {}, "'area', 'urgency', 'agent'. .*--label-column"),
+        ("a,b,label\none two three,four five six,x\n", {}, "the text: 'a', 'b'. .*--text-column"),
+        ("text,text,label\na,b,x\n", {}, "--text-column"),
+        ("text,text,label\na,b,x\n", {"text_columns": ("text",)}, "a number: 1 or 2"),
+        ("text,label\na,x\n", {"label_column": "intent"}, "no column 'intent'. Give --label-column one of 'text', 'la"),
+        ("text,label\na,x\n", {"text_columns": ("0",)}, "number from 1"),
+        ("text,label\na,x\n", {"text_columns": ("1",), "label_column": "text"}, "the same column"),
+        ("id,text\n1,a\n2,b\n", {}, "no column that looks like labels"),
+        ("text,label\na,\nb,\n", {}, "label column is blank"),
+        ("text,label\n,x\n,y\n", {}, "has no text"),
+        ("label\nx\ny\n", {}, "no column that looks like labels"),
+    ],
+)
+def test_unclear_columns_get_the_cause_and_the_flag(content, options, message, load):
+    with pytest.raises(TfmodelsError, match=message):
+        load(content, **options)
+
+
+def test_a_described_label_is_not_the_text(pairs):
+    assert pairs("label_text,label,review\ngood,1,loved it all\nbad,0,so dull\n")[0] == ("loved it all", "1")
+
+
+def test_a_file_sorted_by_label_is_judged_as_a_whole(load):
+    corpus = load("".join(f"app,this is row {i},{'ab'[i // 3000]}\n" for i in range(6000)))
+    assert (len(corpus.train), corpus.train.labels[-1]) == (6000, ("b",))
+
+
+@pytest.mark.parametrize(
+    ("header", "labelled"), [("id,text,category", True), ("id,text,author", False), ("id,text,type", False)]
+)
+def test_optional_labels_must_be_evident(header, labelled, load):
+    corpus = load(header + "".join(f"\n{i},text {i},{'ab'[i % 2]}" for i in range(8)), labels="optional")
+    assert (corpus.train.labels is not None) == labelled
+
+
+def test_weights(load):
+    assert load("text;label;w\na;x;2\nb;y;0,5\n", weight_column="w").train.weights == [2.0, 0.5]
+
+
+@pytest.mark.parametrize("weight", ["-1", "nan", "inf", "heavy", "", "1,000"])
+def test_a_bad_weight_names_its_row(weight, load):
+    with pytest.raises(TfmodelsError, match="data row 2: the weight must be a number"):
+        load(f"text;label;w\na;x;2\nb;y;{weight}\n", weight_column="w")

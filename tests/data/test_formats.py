@@ -1,0 +1,333 @@
+import datetime
+import gzip
+import io
+import json
+import zipfile
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from tfmodels.data.formats import binary, json_files
+from tfmodels.data.formats.table import MAX_ROW_CHARACTERS
+from tfmodels.data.loading import load_corpus, stream_texts
+from tfmodels.data.source import FileOptions, Source
+from tfmodels.errors import TfmodelsError, TfmodelsWarning
+
+pytestmark = pytest.mark.filterwarnings("error::tfmodels.errors.TfmodelsWarning")
+
+ROWS = [
+    ("I lost my card at the café", "card"),
+    ("where is my refund", "refund"),
+    ("the card won’t work", "card"),
+    ("send the money back", "refund"),
+    ("my card is broken", "card"),
+    ("still no refund here", "refund"),
+]
+TEXTS, LABELS = map(list, zip(*ROWS, strict=True))
+RECORDS = [{"text": text, "label": label} for text, label in ROWS]
+
+
+def lines(pattern):
+    return "".join(pattern.format(*row) + "\n" for row in ROWS)
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def parquet(**columns):
+    pyarrow.parquet.write_table(pyarrow.table(columns), file := io.BytesIO())
+    return file.getvalue()
+
+
+BODY = lines("{},{}")
+CLEAN = "text,label\n" + BODY
+JSON_LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
+FORMS = {
+    "clean.csv": CLEAN,
+    "capitals.CSV": "Text ,LABEL\n" + BODY,
+    "bom.csv": CLEAN.encode("utf-8-sig"),
+    "utf-16.csv": CLEAN.encode("utf-16"),
+    "utf-16-be-unmarked.csv": CLEAN.encode("utf-16-be"),
+    "utf-32.csv": CLEAN.encode("utf-32"),
+    "windows.csv": CLEAN.encode("cp1252"),
+    "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "cr.csv": CLEAN.replace("\n", "\r"),
+    "semicolons.csv": CLEAN.replace(",", ";"),
+    "tabs.csv": CLEAN.replace(",", "\t"),
+    "pipes.txt": CLEAN.replace(",", "|"),
+    "spaced.csv": "text, label\n" + lines('"{}", "{}"'),
+    "declared.csv": "sep=;\n" + CLEAN.replace(",", ";"),
+    "title.csv": "Tickets, March\n\n" + CLEAN,
+    "padded-title.csv": "Feedback,\n,\n" + CLEAN,
+    "details.csv": "Subject,Ticket export\nDate,2024-03-01\n\n" + CLEAN,
+    "unfamiliar.csv": "Kundenanfrage,Thema\n" + BODY,
+    "unfamiliar-below-title.csv": "March export\n\nKundenanfrage,Thema\n" + BODY,
+    "numbered.csv": "0,1\n" + BODY,
+    "empty-rows.csv": CLEAN.replace("refund\n", "refund\n\n,\n  \n"),
+    "trailing-separators.csv": CLEAN.replace("\n", ",,\n"),
+    "headerless.csv": BODY,
+    "headerless-label-first.txt": lines("{1}\t{0}"),
+    "records.jsonl": JSON_LINES,
+    "lines.json": JSON_LINES.replace("\n", "\n\n"),
+    "no-extension": JSON_LINES,
+    "nested.jsonl": "".join(json.dumps({"ticket": {"body": a}, "label": b}) + "\n" for a, b in ROWS),
+    "key-case.jsonl": JSON_LINES.replace('"text"', '"Text"', 2),
+    "array.json": json.dumps(RECORDS),
+    "indented.json": json.dumps(RECORDS, indent=2).encode("utf-16"),
+    "wrapped.json": json.dumps({"description": "export", "count": 6, "tickets": RECORDS}),
+    "pairs.json": json.dumps(ROWS),
+    "pairs-with-header.json": json.dumps([("text", "label"), *ROWS]),
+    "columns.json": json.dumps({"text": TEXTS, "label": LABELS}),
+    "pandas.json": json.dumps({"text": dict(enumerate(TEXTS)), "label": dict(enumerate(LABELS))}),
+    "pandas-index.json": json.dumps(dict(enumerate(RECORDS))),
+    "pandas-split.json": json.dumps({"columns": ["text", "label"], "index": list(range(6)), "data": ROWS}),
+    "fasttext.txt": lines("__label__{1} {0}"),
+    "fasttext-label-last.train": lines("{0} __label__{1}"),
+    "table.parquet": parquet(text=TEXTS, label=pyarrow.array(LABELS).dictionary_encode()),
+    "struct.parquet": parquet(ticket=RECORDS),
+    "book.xlsx": workbook(Notes=[["Read me first"]], Data=[["Tickets"], [], ["Text", "Label"], *ROWS, [None, " "]]),
+}
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_reads_like_the_clean_file(name, zipped, pairs, write):
+    content = FORMS[name] if isinstance(FORMS[name], bytes) else FORMS[name].encode()
+    if zipped:
+        content, name = gzip.compress(content), name + ".gz"
+    assert pairs(content, name) == ROWS
+    assert [text for text, _ in stream_texts(write(content, name), FileOptions()) if text] == TEXTS
+
+
+def test_one_line_says_what_was_decided(load, caplog):
+    load(("Export\n" + CLEAN.replace(",", ";")).encode("cp1252"))
+    (note,) = caplog.messages
+    assert note.endswith(
+        "data.csv (semicolon-separated, Windows-1252, header below 1 title row): 6 rows; "
+        "text from 'text', label from 'label'."
+    )
+
+
+@pytest.mark.parametrize(
+    ("encoding", "texts"),
+    [
+        ("cp1251", ["Я потерял свою карту вчера вечером", "Где мои деньги за возврат товара"]),
+        ("gbk", ["我的银行卡丢了，请帮我挂失", "退款什么时候可以到账，我已经等了很久"]),
+        ("cp932", ["カードをなくしてしまいました", "返金はいつになりますか、教えてください"]),
+        ("cp949", ["카드를 잃어버렸습니다 도와주세요", "환불은 언제 받을 수 있나요"]),
+        ("cp1250", ["Zgubiłem kartę, proszę ją zablokować", "Gdzie są moje pieniądze"]),
+        ("cp1250", ["Ztratil jsem kartu, můžete ji zrušit", "Kdy přijdou peníze zpět"]),
+        ("cp1254", ["Kartımı kaybettim, lütfen kapatın", "İade ne zaman hesabıma geçer, teşekkürler"]),
+        ("mac_roman", ["J’ai perdu ma carte à l’aéroport", "Où est passé mon remboursement"]),
+    ],
+)
+def test_other_encodings_are_guessed_with_a_warning(encoding, texts, load):
+    with pytest.warns(TfmodelsWarning, match="--encoding"):
+        assert load("\n".join(texts).encode(encoding), "a.txt", "ignored").train.texts == texts
+
+
+@pytest.mark.parametrize("text", ["Größe „Fuß“ geändert", "¿Dónde está? £5 – não", "Blåbær på øya", "± 3 µm² ÷ 2"])
+def test_western_text_needs_no_flag(text, load):
+    assert load(text.encode("cp1252"), "a.txt", "ignored").train.texts == [text]
+
+
+def test_the_encoding_is_judged_beyond_the_first_rows(pairs):
+    content = "text,label\n" + "plain words,a\n" * 20_000 + "déjà vu,b\n"
+    assert pairs(content.encode("cp1252"))[-1] == ("déjà vu", "b")
+
+
+def test_a_few_bad_bytes_leave_the_other_rows_alone(pairs):
+    with pytest.warns(TfmodelsWarning, match="first on line 8"):
+        assert pairs(CLEAN.encode() + b"caf\xe9 a\x00b,card\n") == [*ROWS, ("café a\x00b", "card")]
+
+
+def test_flags_settle_the_encoding_and_the_separator(pairs):
+    assert pairs("text~label\nкарта~a\n".encode("koi8-r"), encoding="koi8-r", separator="~") == [("карта", "a")]
+    assert pairs(CLEAN.replace(",", "\t").encode("utf-16"), encoding="utf-16", separator="\\t") == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "options", "message"),
+    [
+        ("", "a.csv", {}, "no rows"),
+        ("text,label\n", "a.csv", {}, "no rows"),
+        ("[]", "a.json", {}, "no rows"),
+        (CLEAN + "hello, world,card\n", "a.csv", {}, "line 8 has 3 cells where 2"),
+        ("text,label,note\nhi there,a,\nhello, world,a,\nbye now,b,\n", "a.csv", {}, "line 3 has 4 cells"),
+        (CLEAN + '"cut off in\nthe middle', "a.csv", {}, "line 8 opens a quote"),
+        (CLEAN.encode("cp1252"), "a.csv", {"encoding": "utf-8"}, "line 2 is not valid utf-8"),
+        (CLEAN, "a.csv", {"encoding": "base64"}, "--encoding base64 is not known"),
+        (CLEAN, "a.csv", {"separator": "::"}, "one character"),
+        (JSON_LINES + '{"text": "cut', "a.jsonl", {}, "line 7, column 10 is not valid JSON"),
+        ("[" * 100_000, "a.json", {}, "nested too deeply"),
+        (json.dumps({"train": RECORDS, "test": RECORDS}), "a.json", {}, "'train', 'test'"),
+        (gzip.compress(CLEAN.encode())[:-12], "a.csv.gz", {}, "unfinished gzip"),
+        (FORMS["table.parquet"][:-20], "a.parquet", {}, "unfinished Parquet"),
+        (FORMS["book.xlsx"][:-200], "a.xlsx", {}, "damaged"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "a.xls", {}, "Office file"),
+        (bytes(range(256)) * 8, "a.csv", {}, "binary file"),
+        ("<!DOCTYPE html>\n<title>Sign in</title>\n", "a.csv", {}, "web page"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_a_bad_file_is_refused_with_its_cause(content, name, options, message, load):
+    with pytest.raises(TfmodelsError, match=message):
+        load(content, name, **options)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(TfmodelsError, match=r"absent\.csv does not exist"):
+        load_corpus(Source(data=str(tmp_path / "absent.csv")))
+
+
+def test_a_quoted_cell_holds_a_comma_a_quote_and_a_line_break(pairs):
+    assert pairs(CLEAN + '"Hi,\r\nmy ""gold"" card",card\n')[6:] == [('Hi,\r\nmy "gold" card', "card")]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [['"open only', "plain", "more"], ['"open', "between", 'a pipe of 5"'], ['say "hi" now', '"Whole"', '"a" b']],
+)
+def test_quotes_in_a_tsv_merge_no_rows(texts, pairs):
+    assert pairs("text\tlabel\n" + "".join(f"{text}\ta\n" for text in texts), "a.tsv") == [(t, "a") for t in texts]
+
+
+def test_stray_quotes_in_a_csv_are_kept_as_text(pairs):
+    content = 'text,label\n"open only,a\nplain,b\n"x, y",a\n"Hi" she said,b\n"a \\"b\\", c","a" \n'
+    with pytest.warns(TfmodelsWarning, match="3 lines .first on line 2"):
+        read = pairs(content)
+    assert read == [('"open only', "a"), ("plain", "b"), ("x, y", "a"), ('"Hi" she said', "b"), ('a "b", c', "a")]
+
+
+def test_two_stray_quotes_that_meet_are_reported(load):
+    with pytest.warns(TfmodelsWarning, match="line 2: a quoted cell spans lines that look like rows"):
+        load('text,label\n"open,a\nbetween,b\na pipe of 5",a\n')
+
+
+def test_joined_files_lose_their_second_header(pairs):
+    with pytest.warns(TfmodelsWarning, match="repeats its header"):
+        assert pairs(CLEAN.encode("utf-8-sig") * 2) == ROWS * 2
+
+
+def test_short_rows_are_reported(load):
+    with pytest.warns(TfmodelsWarning, match="1 row with fewer than 2 cells .first on line 8"):
+        assert load(CLEAN + "alone\n", labels="optional").train.texts[-1] == "alone"
+
+
+def test_a_label_that_is_also_a_column_name_makes_no_header(pairs):
+    rows = [("why so slow", "question"), ("it is broken", "complaint"), ("how do I pay", "question")] * 2
+    assert pairs("".join(f"{text},{label}\n" for text, label in rows)) == rows
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+def test_prose_is_not_taken_for_a_table(name, load):
+    texts = ["Hello, my card is lost", "no comma", "[urgent] one, two, three", "a\x0cb\x85c\u2028d", "Thanks; bye"]
+    assert load("\n".join(texts), name, "optional").train.texts == texts
+    assert load("text\n" + "\n".join(texts), name, "optional").train.texts == texts
+
+
+def test_lines_that_all_hold_a_comma_stay_whole(load):
+    texts = ["Hi, my card is lost", "Hello, where is it", "Sorry, wrong chat", "Well, that failed"]
+    assert load("\n".join(texts), "a.txt", "optional").train.texts == texts
+
+
+def test_json_of_classes_and_their_texts(pairs):
+    assert pairs('{"card": ["a b", "c d"], "fee": ["e f"]}', "a.json") == [
+        ("a b", "card"),
+        ("c d", "card"),
+        ("e f", "fee"),
+    ]
+
+
+def test_json_keeps_late_keys_and_mends_half_an_emoji(load):
+    corpus = load('{"text": "x"}\n' * 1500 + '{"text": "\\ud83d\\udcb3 \\ud83d", "label": "a"}', "a.jsonl", "optional")
+    assert (corpus.train.texts[-1], corpus.train.labels[-1]) == ("💳 \ufffd", ("a",))
+
+
+def test_xlsx_cells_read_as_they_look(pairs, write):
+    rows = [["text", "label", "day"], ["=) thanks", 7, datetime.date(2024, 3, 1)], ["a_x000D_\nb", True], [42, "007"]]
+    assert pairs(workbook(Data=rows), "a.xlsx") == [("=) thanks", "7"), ("a\r\nb", "TRUE"), ("42", "007")]
+    stream = stream_texts(write(workbook(Data=rows), "a.xlsx"), FileOptions())
+    assert next(iter(stream))[1] == ["=) thanks", 7, "2024-03-01"]
+
+
+def test_a_second_sheet_of_data_is_not_dropped_silently(pairs):
+    with pytest.warns(TfmodelsWarning, match="only the sheet 'May' was read, not 'June'"):
+        assert pairs(workbook(May=[("text", "label"), *ROWS], June=[("text", "label"), ROWS[0]]), "a.xlsx") == ROWS
+
+
+def test_parquet_lists_and_nulls(load):
+    corpus = load(parquet(text=["a", None, "c"], labels=[[1, 2], [1], None]), "a.parquet")
+    assert (corpus.train.texts, corpus.train.labels) == (["a", "", "c"], [("1", "2"), ("1",), ()])
+    assert corpus.multi_label
+
+
+def test_a_folder_for_each_class(write, tmp_path):
+    write("déjà\nvu".encode("cp1252"), "mail.v2/card/1.txt")
+    write(gzip.compress(b"lost it"), "mail.v2/card/old/2.txt.gz")
+    write("money back".encode("utf-16"), "mail.v2/refund/3")
+    write(b"\x00\x01", "mail.v2/refund/.DS_Store")
+    write(b"%PDF-1.4", "mail.v2/refund/scan.pdf")
+    with pytest.warns(TfmodelsWarning, match="scan.pdf"):
+        corpus = load_corpus(Source(data=f"{tmp_path}/mail.v2/", files=FileOptions(id_column="file")))
+    assert corpus.name == "mail.v2"
+    assert corpus.train.texts == ["déjà\nvu", "lost it", "money back"]
+    assert corpus.train.labels == [("card",), ("card",), ("refund",)]
+    assert corpus.train.ids == ["card/1.txt", "card/old/2.txt.gz", "refund/3"]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [(["train/a/1.txt", "test/a/1.txt"], "splits, not classes"), (["train.csv", "test.csv"], "folder of tables")],
+)
+def test_other_folders_are_not_taken_for_classes(files, message, write, tmp_path):
+    for name in files:
+        write(CLEAN, name)
+    with pytest.raises(TfmodelsError, match=message):
+        load_corpus(Source(data=str(tmp_path)))
+
+
+def test_a_long_text_is_read_whole(pairs):
+    text = "many, many words\n" * 60_000 + "end"
+    assert pairs(f'text,label\n"{text}",a\nshort,b\n') == [(text, "a"), ("short", "b")]
+
+
+@pytest.mark.parametrize(
+    ("start", "name"), [("", "a.txt"), (CLEAN, "a.csv"), (CLEAN * 200, "a.csv"), (JSON_LINES, "a")]
+)
+def test_an_endless_line_is_refused_before_its_end(start, name, load):
+    # The damaged ending would raise another error, were it ever reached.
+    content = gzip.compress(start.encode()) + gzip.compress(b"a" * 2**20) * 1000 + b"damaged"
+    with pytest.raises(TfmodelsError, match=f"over the limit of {MAX_ROW_CHARACTERS:,} characters"):
+        load(content, name + ".gz")
+
+
+def test_an_endless_quote_is_refused(load):
+    content = gzip.compress(b'text,label\n"') + gzip.compress((b"a" * 1023 + b"\n") * 1024) * 1000 + b"damaged"
+    with pytest.raises(TfmodelsError, match="line 2 opens a quote"):
+        load(content, "a.csv.gz")
+
+
+def test_formats_that_are_read_whole_have_limits(load, monkeypatch):
+    monkeypatch.setattr(json_files, "MAX_JSON_CHARACTERS", 100)
+    monkeypatch.setattr(binary, "MAX_UNPACKED_BYTES", 100)
+    for content in (FORMS["array.json"], FORMS["book.xlsx"], gzip.compress(FORMS["table.parquet"])):
+        with pytest.raises(TfmodelsError, match="over the limit of 100 "):
+            load(content, "data")
+
+
+def test_a_zip_archive_is_told_from_a_workbook(load):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("a.csv", CLEAN)
+    with pytest.raises(TfmodelsError, match="Unpack it"):
+        load(file.getvalue(), "a.zip")

@@ -1,0 +1,84 @@
+import pytest
+
+from tfmodels.data.corpus import Rows
+from tfmodels.data.labels import match_spellings
+from tfmodels.data.loading import load_corpus
+from tfmodels.data.source import Source
+from tfmodels.errors import TfmodelsWarning
+
+pytestmark = pytest.mark.filterwarnings("error::tfmodels.errors.TfmodelsWarning")
+
+
+def table(*cells):
+    return "text,label\n" + "".join(f'text {i},"{cell}"\n' for i, cell in enumerate(cells))
+
+
+def test_labels_are_kept_as_typed(load):
+    typed = ["NA", "null", "007", "1.0", "1", "True", "None", "nan", "[other]"]
+    assert load(table(*typed)).train.labels == [(label,) for label in typed]
+    numbers = ["1.1", "1.10", "7", "true"]
+    content = "\n".join(f'{{"text": "a", "label": {number}}}' for number in numbers)
+    assert load(content, "a.jsonl").train.labels == [(number,) for number in numbers]
+
+
+def test_spellings_merge_across_files_with_a_note(write, caplog):
+    train = write(table("Billing", "billing", "billing ", "Café"))
+    corpus = load_corpus(Source(data=train, test=write(table("BILLING", "BILLING", "cafe\u0301"), "test.csv")))
+    assert corpus.train.labels == [("billing",)] * 3 + [("Café",)]
+    assert corpus.test.labels == [("billing",), ("billing",), ("Café",)]
+    assert "one class: read 'BILLING' as 'billing', 'Billing' as 'billing', 'billing ' as 'billing'" in caplog.text
+
+
+def test_a_file_takes_the_spellings_of_a_model():
+    rows = Rows(["", "", ""], [("lost  CARD",), ("new",), ("a", "A")])
+    assert match_spellings(rows, ["Lost card", "a", "A"]).labels == [("Lost card",), ("new",), ("a", "A")]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (table("a,b", "a", "", "b, c", "c"), "a.csv"),
+        (table("a|b", "a", "", "b|c", "c"), "a.csv"),
+        (table("a; b", "a", "", "b; c;", "c"), "a.csv"),
+        (table("['a', 'b']", "['a']", "[]", "['b', 'c']", "['c']"), "a.csv"),
+        ("__label__a __label__b 1\n__label__a 2\n3\n\n__label__b __label__c 4\n__label__c 5", "a.txt"),
+        ('[["1", ["a", "b"]], ["2", ["a", "A"]], ["3", []], ["4", ["b", "c"]], ["5", "c"]]', "a.json"),
+    ],
+)
+def test_lists_of_labels(content, name, load, caplog):
+    corpus = load(content, name, text_columns=("1",), label_column="2") if name == "a.json" else load(content, name)
+    assert corpus.multi_label
+    assert corpus.train.labels == [("a", "b"), ("a",), (), ("b", "c"), ("c",)]
+    assert "multi-label" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Fees, charges and rates", "Cards", "Fees, charges and rates"],
+        ["Billing|Refund", "Billing|Invoice", "Cards|Lost", "Billing"],
+        ["Cards, lost", "Cards, stolen", "Cards"],
+    ],
+)
+def test_a_label_may_hold_a_separator(cells, load):
+    corpus = load(table(*cells))
+    assert not corpus.multi_label
+    assert corpus.train.labels == [(cell,) for cell in cells]
+
+
+def test_such_a_label_stays_whole_among_lists(load):
+    assert load(table("a,b", "b,a", "a", "Tax, duty")).train.labels[-1] == ("Tax, duty",)
+
+
+def test_weak_evidence_of_lists_names_the_flag(load):
+    with pytest.warns(TfmodelsWarning, match="--label-separator ','"):
+        assert not load(table("a", "b", "a,b")).multi_label
+
+
+def test_the_flag_overrules_detection(load):
+    assert load(table("a/b", "c"), label_separator="/").train.labels == [("a", "b"), ("c",)]
+    assert load(table("a,b", "b,a", "a", "b"), label_separator="none").train.labels[0] == ("a,b",)
+
+
+def test_lists_of_one_label_are_plain_labels(load):
+    assert not load('{"text": "x", "label": ["a"]}\n{"text": "y", "label": ["b"]}', "a.jsonl").multi_label

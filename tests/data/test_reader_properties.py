@@ -1,0 +1,74 @@
+import contextlib
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tfmodels.data.loading import stream_texts
+from tfmodels.data.source import FileOptions
+from tfmodels.errors import TfmodelsError
+
+pytestmark = pytest.mark.filterwarnings("ignore::tfmodels.errors.TfmodelsWarning")
+
+seeded = settings(
+    derandomize=True, database=None, deadline=None, max_examples=120, suppress_health_check=list(HealthCheck)
+)
+TEXTS = st.text("ab ,;|\"'\\\r\n{[=é我💳\x85\u2028", max_size=20)
+ROWS = st.lists(st.tuples(TEXTS, st.sampled_from(["x", "NA", "007", "two words"])), max_size=12).map(
+    lambda rows: [("first", "x"), *rows]
+)
+
+
+def stripped(rows):
+    return [(text.strip(), label) for text, label in rows]
+
+
+@seeded
+@given(
+    rows=ROWS,
+    separator=st.sampled_from(",;\t|"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    step=st.sampled_from([1, -1]),
+)
+def test_whatever_a_csv_writer_wrote_is_read_back(pairs, rows, separator, quoting, encoding, step):
+    writer = csv.writer(file := io.StringIO(), delimiter=separator, quoting=quoting)
+    writer.writerows(row[::step] for row in [("text", "label"), *rows])
+    assert pairs(file.getvalue().encode(encoding)) == stripped(rows)
+
+
+@seeded
+@given(rows=ROWS, as_lines=st.booleans(), escaped=st.booleans())
+def test_whatever_a_json_writer_wrote_is_read_back(pairs, rows, as_lines, escaped):
+    records = [json.dumps({"text": text, "label": label}, ensure_ascii=escaped) for text, label in rows]
+    assert pairs("\n".join(records) if as_lines else "[" + ",\n".join(records) + "]", "a.json") == stripped(rows)
+
+
+@seeded
+@given(texts=st.lists(st.text('ab ",', max_size=6), min_size=1, max_size=10))
+def test_no_quotes_change_the_rows_of_a_tsv(pairs, texts):
+    rows = pairs("text\tlabel\nfirst\t0\n" + "".join(f"{text}\t{i}\n" for i, text in enumerate(texts, 1)), "a.tsv")
+    assert [label for _, label in rows] == list(map(str, range(len(texts) + 1)))
+
+
+PIECES = [b"text", b"label", b"__label__a", b"sep=", b"null", b"1", b"\xff\xfe", b"\xef\xbb\xbf", b"\x1f\x8b", b"\xe9"]
+
+
+@settings(seeded, max_examples=400)
+@given(
+    pieces=st.lists(st.sampled_from([*PIECES, *(bytes([byte]) for byte in b' ,;\t"\r\n{}[]:\\\x00a')]), max_size=30),
+    name=st.sampled_from(["a.csv", "a.txt", "a.json"]),
+)
+def test_any_bytes_are_read_or_refused_with_a_message(load, write, pieces, name):
+    content = b"".join(pieces)
+    with contextlib.suppress(TfmodelsError):
+        rows = load(content, name).train
+        assert len(rows.texts) == len(rows.labels) == len(rows.ids) > 0
+    with contextlib.suppress(TfmodelsError):
+        stream = stream_texts(write(content, name), FileOptions())
+        for text, cells in stream:
+            assert text.encode().decode() == text
+            assert len(cells) == len(stream.columns)

@@ -1,0 +1,1 @@
+"""Reads a file of any supported format as a table."""
