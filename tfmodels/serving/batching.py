@@ -12,21 +12,10 @@ Outputs = dict[str, np.ndarray]
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def run_in_batches(
-    run: Callable[[list[bytes]], Outputs], texts: Iterable[str | bytes], *, max_rows: int, max_bytes: int
-) -> Outputs:
-    """Returns the outputs of `run` with one row for each text, in order."""
+def make_batches(texts: Iterable[str | bytes], *, max_rows: int, max_bytes: int) -> Iterator[list[bytes]]:
+    """Yields the texts as UTF-8, in order. A text longer than `max_bytes` is a batch by itself."""
     if isinstance(texts, str | bytes):
         raise TfmodelsError("Expected a list of texts; received a single string. Put it in a list.")
-    parts = [run(batch) for batch in _batches(texts, max_rows, max_bytes)]
-    if not parts:  # Only the model knows the widths and types of an empty result.
-        return {name: output[:0] for name, output in run([b""]).items()}
-    if len(parts) == 1:
-        return parts[0]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def _batches(texts: Iterable[str | bytes], max_rows: int, max_bytes: int) -> Iterator[list[bytes]]:
     batch: list[bytes] = []
     size = 0
     for position, text in enumerate(texts):
@@ -38,6 +27,21 @@ def _batches(texts: Iterable[str | bytes], max_rows: int, max_bytes: int) -> Ite
         size += len(encoded)
     if batch:
         yield batch
+
+
+def run_batches(run: Callable[[list[bytes]], Outputs], batches: Iterable[list[bytes]]) -> list[Outputs]:
+    """Returns the outputs of each batch; for no batches, one set of outputs with no rows."""
+    # Only the model knows the widths and types of an empty result.
+    return [run(batch) for batch in batches] or [{name: output[:0] for name, output in run([b""]).items()}]
+
+
+def join(parts: list[Outputs]) -> Outputs:
+    """Returns the rows of all `parts` as one set of outputs."""
+    if len(parts) == 1:
+        return parts[0]
+    if len({frozenset((name, output.shape[1:]) for name, output in part.items()) for part in parts}) > 1:
+        raise TfmodelsError("The model's outputs changed shape between two batches. Ask for one version of it.")
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _encode(text: object, position: int) -> bytes:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tfmodels.errors import TfmodelsError
-from tfmodels.serving.batching import Outputs, run_in_batches
+from tfmodels.serving.batching import Outputs, join, make_batches, run_batches
 from tfmodels.serving.session import Session, SessionError
 
 FORMAT_VERSION = 1
@@ -131,19 +131,24 @@ class ServedModel:
         outputs: Collection[str] | None = None,
     ) -> Outputs:
         """Returns a signature's outputs (all, or those named), each with a row per text. Strings are `str` objects."""
-        if signature not in self.metadata["signatures"]:
-            offered = ", ".join(sorted(self.metadata["signatures"]))
-            raise TfmodelsError(f"This {self.kind} model has no signature {signature!r}; it has {offered}.")
+        names = choose_outputs(self.metadata["signatures"], signature, outputs)
         feed, fetches = tensor_names(self.metadata["signatures"][signature])
-        if outputs is not None:
-            if unknown := sorted(set(outputs) - set(fetches)):
-                raise TfmodelsError(f"{signature} has no output {unknown[0]!r}; it has {', '.join(fetches)}.")
-            fetches = {name: fetches[name] for name in outputs}
-        run = functools.partial(self._session.run, feed, fetches=fetches)
+        run = functools.partial(self._session.run, feed, fetches={name: fetches[name] for name in names})
         try:
-            return run_in_batches(run, texts, max_rows=_BATCH_ROWS, max_bytes=_BATCH_BYTES)
+            return join(run_batches(run, make_batches(texts, max_rows=_BATCH_ROWS, max_bytes=_BATCH_BYTES)))
         except SessionError as error:
             raise TfmodelsError(f"The model failed in {signature}: {error!s:.400}") from None
+
+
+def choose_outputs(signatures: dict[str, Any], signature: str, outputs: Collection[str] | None) -> list[str]:
+    """Returns the names of the wanted outputs (all, for None), having seen that the model offers them."""
+    if signature not in signatures:
+        raise TfmodelsError(f"The model has no signature {signature!r}; it has {', '.join(sorted(signatures))}.")
+    offered = sorted(signatures[signature]["outputs"])
+    for name in outputs or ():
+        if name not in offered:
+            raise TfmodelsError(f"{signature} has no output {name!r}; it has {', '.join(offered)}.")
+    return list(outputs or offered)
 
 
 def tensor_names(signature: dict[str, Any]) -> tuple[str, dict[str, str]]:

@@ -81,7 +81,7 @@ class _Library:
     def __init__(self) -> None:
         name = "libtensorflow_cc.2.dylib" if sys.platform == "darwin" else "libtensorflow_cc.so.2"
         path = str(_package_folder("tensorflow") / name)
-        with _without_start_up_noise():
+        with without_start_up_noise():
             quick, slow = ctypes.PyDLL(path), ctypes.CDLL(path)
         for name, (result, *arguments) in _FUNCTIONS.items():
             function = getattr(slow if name in _SLOW_FUNCTIONS else quick, name)
@@ -111,8 +111,8 @@ _library = functools.cache(_Library)
 
 
 @contextlib.contextmanager
-def _without_start_up_noise() -> Iterator[None]:
-    """Hides what the library prints as it loads, before it heeds TF_CPP_MIN_LOG_LEVEL, unless that asks for all."""
+def without_start_up_noise() -> Iterator[None]:
+    """Hides what TensorFlow prints as it loads, before it heeds TF_CPP_MIN_LOG_LEVEL, unless that asks for all."""
     with contextlib.ExitStack() as stack:
         if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2") != "0" and sys.__stderr__ is not None:
             stack.callback(os.close, original := os.dup(2))

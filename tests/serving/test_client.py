@@ -1,0 +1,197 @@
+"""The client against scripted servers of both protocols."""
+
+import contextlib
+import http.server
+import json
+import socket
+import threading
+import types
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+import tensorflow as tf
+from google.protobuf import json_format
+from tensorflow_serving.apis import get_model_metadata_pb2, predict_pb2, prediction_service_pb2_grpc
+
+from tfmodels.errors import TfmodelsError, TfmodelsWarning
+from tfmodels.serving import Client, rest_json
+from tfmodels.serving import client as client_module
+from tfmodels.serving.address import Address
+
+FAILURES = {"busy": (503, grpc.StatusCode.UNAVAILABLE), "bad": (400, grpc.StatusCode.INVALID_ARGUMENT)}
+
+
+class Script:
+    """Plays the next of `events` at each prediction, and notes the batch."""
+
+    def __init__(self, model):
+        self.model, self.events, self.batches, self.version = model, [], [], 1
+        self.finished = threading.Event()
+
+    def predict(self, texts, signature):
+        self.batches.append(len(texts))
+        event = self.events.pop(0) if self.events else None
+        self.version += event == "new version"
+        if event == "slow":
+            self.finished.wait(60)
+        return FAILURES.get(event), self.model.run(texts[1:] if event == "short" else texts, signature)
+
+
+@contextlib.contextmanager
+def rest_server(script):
+    signatures = script.model.metadata["signatures"]
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            metadata = {"signature_def": {"signature_def": signatures}}
+            self.reply(200, {"model_spec": {"version": str(script.version)}, "metadata": metadata})
+
+        def do_POST(self):
+            script.asked = self.path
+            request = rest_json.read_request(self.rfile.read(int(self.headers["content-length"])), signatures)
+            failure, outputs = script.predict(request.texts, request.signature)
+            if failure:
+                self.reply(failure[0], {"error": "as scripted"})
+            else:
+                self.reply(200, rest_json.write_response(outputs, by_row=request.by_row))
+
+        def reply(self, status, content):
+            with contextlib.suppress(OSError):
+                self.send_response_only(status)
+                self.end_headers()
+                self.wfile.write(json.dumps(content).encode())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{server.server_port}/v1/models/toy"
+        server.shutdown()
+
+
+@contextlib.contextmanager
+def grpc_server(script):
+    class Service(prediction_service_pb2_grpc.PredictionServiceServicer):
+        def GetModelMetadata(self, request, context):  # noqa: N802
+            signatures = {"signature_def": script.model.metadata["signatures"]}
+            response = get_model_metadata_pb2.GetModelMetadataResponse()
+            response.model_spec.version.value = script.version
+            (field,) = request.metadata_field
+            response.metadata[field].Pack(json_format.ParseDict(signatures, get_model_metadata_pb2.SignatureDefMap()))
+            return response
+
+        def Predict(self, request, context):  # noqa: N802
+            spec = request.model_spec
+            script.asked = f"/v1/models/{spec.name}/labels/{spec.version_label}:predict"
+            failure, outputs = script.predict(tf.make_ndarray(request.inputs["text"]), spec.signature_name)
+            if failure:
+                context.abort(failure[1], "as scripted")
+            return predict_pb2.PredictResponse(outputs={name: tf.make_tensor_proto(outputs[name]) for name in outputs})
+
+    server = grpc.server(ThreadPoolExecutor(4))
+    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(Service(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    yield f"grpc://127.0.0.1:{port}/toy"
+    server.stop(None)
+
+
+@pytest.fixture(params=[rest_server, grpc_server])
+def script(request, local_model):
+    script = Script(local_model)
+    with request.param(script) as script.url:
+        yield script
+        script.finished.set()
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    pauses = []
+    monkeypatch.setattr(client_module, "time", types.SimpleNamespace(sleep=pauses.append))
+    return pauses
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+def test_batches_come_back_as_the_local_models_result(script, local_model, assert_same, closed_port, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{closed_port}")
+    monkeypatch.setenv("no_proxy", "")
+    texts = ["refund", "card", b"\xff", "", "💳"]
+    with Client(f"{script.url}/labels/canary", batch_size=2) as client:
+        assert_same(client.run(texts), local_model.run(texts))
+        assert (script.batches, script.asked) == ([2, 2, 1], "/v1/models/toy/labels/canary:predict")
+        assert_same(client.run(texts, "explain"), local_model.run(texts, "explain"))
+        assert_same(client.run([], outputs=["labels"]), local_model.run([], outputs=["labels"]))
+        with pytest.raises(TfmodelsError, match="no signature 'search'"):
+            client.run(texts, "search")
+
+
+def test_a_busy_server_is_asked_again_after_growing_pauses(script, pauses):
+    script.events = ["busy"] * 3
+    assert Client(script.url).run(["refund"])["label"].tolist() == ["billing"]
+    assert len(pauses) == 3
+    assert pauses == sorted(pauses)
+
+
+@pytest.mark.parametrize(
+    ("event", "requests", "message"),
+    [("busy", 3, "after 3 tries: as scripted"), ("bad", 1, "failed: as scripted"), ("short", 1, "one row")],
+)
+def test_retries_are_bounded_and_only_for_what_may_pass(script, event, requests, message):
+    script.events = [event] * 9
+    with pytest.raises(TfmodelsError, match=message):
+        Client(script.url, retries=2).run(["a", "b"])
+    assert len(script.batches) == requests
+
+
+def test_a_silent_server_times_out(script):
+    script.events = ["slow"]
+    with pytest.raises(TfmodelsError, match=r"after 1 try: .*(timed out|DEADLINE_EXCEEDED)"):
+        Client(script.url, timeout=0.3, retries=0).run(["a"])
+
+
+def test_one_result_comes_from_one_version(script):
+    script.events = [None, "new version"]
+    assert Client(script.url, batch_size=1).run(["a", "bb"])["length"].tolist() == [1, 2]
+    assert len(script.batches) == 4
+    script.events = ["new version"] * 4
+    with pytest.warns(TfmodelsWarning, match="keeps changing version"):
+        Client(script.url, batch_size=1).run(["a", "bb"])
+
+
+@pytest.mark.parametrize("scheme", ["http", "grpc"])
+def test_no_server_is_a_short_error_without_the_password(scheme, closed_port):
+    with pytest.raises(TfmodelsError, match=r"after 4 tries.*Connection refused") as caught:
+        Client(f"{scheme}://user:secret@127.0.0.1:{closed_port}/v1/models/toy").run(["a"])
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("http://localhost:8501/v1/models/toy:predict", ("/v1/models/toy", "toy", None, None)),
+        ("https://[::1]/team/v1/models/a%20b/versions/3/", ("/team/v1/models/a%20b/versions/3", "a b", 3, None)),
+        ("grpcs://localhost/toy/labels/canary", ("/toy/labels/canary", "toy", None, "canary")),
+    ],
+)
+def test_urls_are_read(url, expected):
+    address = Address.parse(url)
+    assert (address.path, address.name, address.version, address.label) == expected
+
+
+@pytest.mark.parametrize(
+    "url", ["localhost:8501", "http://localhost:8501", "ftp://localhost/v1/models/toy", "grpc://localhost:x/toy"]
+)
+def test_a_bad_url_gets_the_form_of_a_good_one(url):
+    with pytest.raises(TfmodelsError, match="looks like http://HOST:8501/v1/models/NAME"):
+        Client(url)
+
+
+@pytest.mark.parametrize(("name", "value"), [("batch_size", 0), ("retries", 1.5), ("timeout", None), ("timeout", 0)])
+def test_bad_limits_are_refused(name, value, closed_port):
+    with pytest.raises(TfmodelsError, match=f"{name} must be"):
+        Client(f"http://127.0.0.1:{closed_port}/v1/models/toy", **{name: value})
