@@ -53,8 +53,15 @@ class Settings:
             for number in value if isinstance(value, tuple) else () if value is None else (value,):
                 for bound, limit in field.metadata.items():
                     if not _COMPARISONS[bound](number, limit):
-                        raise TfmodelsError(f"{field.name} must be {bound.replace('_', ' ')} {limit}; received {given}.")
+                        raise TfmodelsError(
+                            f"{field.name} must be {bound.replace('_', ' ')} {limit}; received {given}."
+                        )
             object.__setattr__(self, field.name, value)
+
+    @property
+    def kind(self) -> str:
+        """The kind of export: "classifier", "btm" or "bhsg"."""
+        return "classifier" if self.model in ("topcnn", "toplstm") else self.model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,15 +75,93 @@ class TopicSettings(Settings):
     topic_alpha: float | None = bounded(None, above=0)
     topic_beta: float = bounded(0.01, at_least=1e-6)
 
+    @property
+    def uses_topics(self) -> bool:
+        """Whether a topic model has to be fitted."""
+        return True
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierSettings(TopicSettings):
     """TopCNN and TopLSTM."""
 
     model: Literal["topcnn", "toplstm"] = "topcnn"
+    min_count: int = bounded(2, at_least=1)
+    topic_sweeps: int = bounded(100, at_least=1)
+    topic_level: TopicLevel = "both"
+    topic_embedding: TopicEmbedding = "additive"
+    topic_embedding_objective: Literal["skipgram", "cbow"] = "skipgram"
+    topic_embedding_window: int = bounded(2, at_least=1)
+    vectors: str = "auto"
+    vector_width: int = bounded(384, at_least=1)
+    tune_vectors: bool = False
+    filter_widths: tuple[int, ...] = bounded((1, 2, 3), at_least=1)
+    filters: int = bounded(192, at_least=1)
+    lstm_units: int | None = bounded(192, at_least=1)
+    lstm_pooling: Literal["last", "max"] = "max"
+    mean_vector: bool = True
+    dense_units: tuple[int, ...] = bounded((), at_least=1)
+    dropout: float = bounded(0.5, at_least=0, below=1)
+    word_dropout: float = bounded(0.05, at_least=0, below=1)
+    vector_noise: float = bounded(0.5, at_least=0)
+    label_smoothing: float = bounded(0.1, at_least=0, below=1)
+    max_norm: float | None = bounded(None, above=0)
+    optimizer: Literal["adam", "adadelta"] = "adam"
+    learning_rate: float = bounded(0.002, above=0)
+    batch_size: int | None = bounded(None, at_least=1)
+    epochs: int = bounded(30, at_least=1)
+    patience: int = bounded(3, at_least=1)
+    average_weights: bool = True
+    refit: bool = False
+    class_weight: Literal["none", "balanced"] = "none"
+    target_precision: float | None = bounded(None, above=0, at_most=1)
+    coverage: float | None = bounded(None, above=0, at_most=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.filter_widths:
+            raise TfmodelsError("filter_widths must hold at least one width.")
+        if self.target_precision is not None and self.coverage is not None:
+            raise TfmodelsError("Give target_precision or coverage, not both: each fixes the other.")
+
+    @property
+    def uses_topics(self) -> bool:
+        """Whether a topic model has to be fitted."""
+        return self.topic_level != "none"
 
 
-_PRESETS: dict[tuple[str, str], dict[str, Any]] = {}
+# Section IV-B of Zhao and Mao (2017). What they leave to validation follows Kim (2014).
+_PAPER_CLASSIFIER = {
+    "topics": 100,
+    "topic_sweeps": 200,
+    "min_count": 1,
+    "topic_embedding": "joint",
+    "tune_vectors": True,
+    "filter_widths": (2, 3, 4, 5, 6, 7),
+    "filters": 200,
+    "lstm_units": None,
+    "lstm_pooling": "last",
+    "mean_vector": False,
+    "dense_units": (1200, 300),
+    "dropout": 0.5,
+    "word_dropout": 0,
+    "vector_noise": 0,
+    "label_smoothing": 0,
+    "max_norm": 3,
+    "optimizer": "adadelta",
+    "learning_rate": 1,
+    "batch_size": 50,
+    "epochs": 25,
+    "average_weights": False,
+    "refit": True,
+}
+
+_PRESETS: dict[tuple[str, str], dict[str, Any]] = {
+    ("toplstm", "default"): {"learning_rate": 0.004},
+    ("topcnn", "paper"): _PAPER_CLASSIFIER,
+    ("toplstm", "paper"): _PAPER_CLASSIFIER,
+    ("btm", "paper"): {"topics": 100},
+}
 
 
 def _classes() -> dict[str, type[Settings]]:
@@ -102,6 +187,14 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
             raise TfmodelsError(f"{model} has no setting {name!r}. {hint}")
     preset = _PRESETS.get((model, str(values.get("preset", "default"))), {})
     return kind(**{**preset, **values, "model": model})
+
+
+def exportable(settings: Settings) -> dict[str, Any]:
+    """Returns the settings as an export records them: a path on this machine is cut to its last part."""
+    values = dataclasses.asdict(settings)
+    if os.path.exists(values.get("vectors", "")):
+        values["vectors"] = os.path.basename(os.path.abspath(values["vectors"]))
+    return values
 
 
 def _convert(value: Any, kind: Any) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tfmodels import settings
+from tfmodels.data.corpus import Corpus
 from tfmodels.data.source import FileOptions, Source
 from tfmodels.errors import TfmodelsError
 
@@ -73,8 +74,6 @@ def source(flags: argparse.Namespace) -> Source:
     given = {name: value for name, value in vars(flags).items() if value is not None}
     stored = {} if flags.dataset or flags.data else _config(flags).get("data", {})
     values = {**stored, **stored.get("files", {}), **given}
-    if not values.get("data") and (values.get("validation") or values.get("test")) and not values.get("dataset"):
-        raise TfmodelsError("--validation and --test go with --data.")
     names = (field.name for field in dataclasses.fields(Source) if field.name != "files")
     return Source(**{name: values.get(name) for name in names}, files=_file_options(values))
 
@@ -91,6 +90,15 @@ def chosen_settings(flags: argparse.Namespace) -> settings.Settings:
     if values.keys() & {"coverage", "target_precision"}:  # either one replaces the other
         stored = {name: value for name, value in stored.items() if name not in ("coverage", "target_precision")}
     return settings.make_settings({**stored, **values})
+
+
+def read_job(flags: argparse.Namespace) -> tuple[Source, Corpus, settings.Settings]:
+    """Returns the source, its rows and the settings. It needs no TensorFlow, so mistakes are reported at once."""
+    from tfmodels.data.loading import load_corpus
+
+    chosen, where = chosen_settings(flags), source(flags)
+    labels: Any = {"classifier": "required", "bhsg": "optional", "btm": "ignored"}[chosen.kind]
+    return where, load_corpus(where, labels=labels), chosen
 
 
 def _file_options(values: dict[str, Any]) -> FileOptions:

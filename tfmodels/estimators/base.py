@@ -96,7 +96,9 @@ def as_texts(texts: Iterable[Any], name: str = "X") -> list[str]:
     for position, text in enumerate(texts):
         if not (isinstance(text, str | bytes) or is_missing(text)):
             raise TfmodelsError(f"{name} must hold strings; item {position} is of type {type(text).__name__}.")
-        result.append(text.decode(errors="replace") if isinstance(text, bytes) else "" if is_missing(text) else str(text))
+        result.append(
+            text.decode(errors="replace") if isinstance(text, bytes) else "" if is_missing(text) else str(text)
+        )
     return result
 
 

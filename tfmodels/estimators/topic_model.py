@@ -29,7 +29,12 @@ class BitermTopicModel(TransformerMixin, ExportedEstimator):
     """
 
     def __init__(
-        self, *, n_topics: int = 20, max_iter: int = 200, settings: Mapping[str, Any] | None = None, random_state: Any = 0
+        self,
+        *,
+        n_topics: int = 20,
+        max_iter: int = 200,
+        settings: Mapping[str, Any] | None = None,
+        random_state: Any = 0,
     ):
         self.n_topics = n_topics
         self.max_iter = max_iter

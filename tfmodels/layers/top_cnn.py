@@ -27,7 +27,7 @@ class TopCNN(TopicAwareLayer):
         super().__init__(**kwargs)
         if min(filter_widths, default=0) < 1 or filters < 1:
             raise ValueError(
-                f"filter_widths and filters must be positive. Received: filter_widths={filter_widths}, filters={filters}"
+                f"Widths and counts must be positive. Received: filter_widths={filter_widths}, filters={filters}"
             )
         self.filter_widths, self.filters = tuple(filter_widths), filters
         # A tap is one position of one width's filters. The kernels hold the taps side by side, narrowest first.

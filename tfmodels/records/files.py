@@ -21,6 +21,15 @@ def write_bytes(path: str, content: bytes) -> None:
     tf.io.gfile.rename(f"{path}.partial", path, overwrite=True)
 
 
+def read_bytes(path: str) -> bytes:
+    """Reads a file."""
+    try:
+        with tf.io.gfile.GFile(path, "rb") as file:
+            return file.read()
+    except tf.errors.NotFoundError:
+        raise TfmodelsError(f"{path} is missing. Delete its folder and run again.") from None
+
+
 def write_json(path: str, content: Any) -> None:
     """Writes indented JSON."""
     write_bytes(path, (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace"))
@@ -28,11 +37,11 @@ def write_json(path: str, content: Any) -> None:
 
 def read_json(path: str) -> Any:
     """Reads a JSON file."""
-    with tf.io.gfile.GFile(path, "rb") as file:
-        try:
-            return json.loads(file.read())
-        except ValueError as error:
-            raise TfmodelsError(f"{path} is damaged: {error}.") from None
+    content = read_bytes(path)
+    try:
+        return json.loads(content)
+    except ValueError as error:
+        raise TfmodelsError(f"{path} is damaged: {error}.") from None
 
 
 def write_arrays(path: str, arrays: Mapping[str, Any]) -> None:
@@ -44,8 +53,8 @@ def write_arrays(path: str, arrays: Mapping[str, Any]) -> None:
 
 def read_arrays(path: str) -> dict[str, np.ndarray]:
     """Reads an .npz file, which may hold no pickle."""
-    with tf.io.gfile.GFile(path, "rb") as file:
-        try:
-            return dict(np.load(io.BytesIO(file.read()), allow_pickle=False))
-        except (ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise TfmodelsError(f"{path} is damaged ({error}). Delete it and run again.") from None
+    content = read_bytes(path)
+    try:
+        return dict(np.load(io.BytesIO(content), allow_pickle=False))
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise TfmodelsError(f"{path} is damaged ({error}). Delete it and run again.") from None

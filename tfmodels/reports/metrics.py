@@ -54,14 +54,17 @@ class Answers:
         """Returns `scores` on bootstrap samples of the rows. Answers of one length share samples, so they pair up."""
         rows, random = len(self.truth), np.random.default_rng(0)
         chunks = [
-            self.scores(np.stack([np.bincount(random.integers(rows, size=rows), minlength=rows) for _ in range(50)]) * 1.0)
+            self.scores(
+                np.stack([np.bincount(random.integers(rows, size=rows), minlength=rows) for _ in range(50)]) * 1.0
+            )
             for _ in range(_RESAMPLES // 50)
         ]
         return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
     def confusion(self) -> np.ndarray:
-        """Returns `[true class, chosen class]` counts."""
-        return (self.truth.T.astype(np.float32) @ self.chosen.astype(np.float32)).astype(int)
+        """Returns `[true class, chosen class]` counts. Off the diagonal, a row's missed labels meet its wrong ones."""
+        missed, wrong = (self.truth & ~self.chosen).astype(np.float32), (self.chosen & ~self.truth).astype(np.float32)
+        return (missed.T @ wrong).astype(int) + np.diag((self.truth & self.chosen).sum(axis=0))
 
 
 def wilson_interval(hits: int, rows: int) -> tuple[float, float]:

@@ -98,7 +98,9 @@ def load_pretrained(vectors: str, vocabulary: Vocabulary, max_width: int) -> Pre
         table = table @ np.linalg.eigh(table.T @ table)[1][:, ::-1][:, :max_width]
     coverage = np.average(_count_pieces(entries, pieces, vocabulary) > 0, weights=vocabulary.counts)
     if coverage < 0.7:
-        warn(f"{source} has vectors for only {coverage:.0%} of the tokens; the others are learned from this data alone.")
+        warn(
+            f"{source} has vectors for only {coverage:.0%} of the tokens; the others are learned from this data alone."
+        )
     return Pretrained(path.name if path.exists() else source, entries, table, pieces)
 
 
@@ -129,7 +131,9 @@ def _choose_encoder(vocabulary: Vocabulary) -> str:
 def _pieces_per_word(encoder: str, vocabulary: Vocabulary) -> float:
     counts = _count_pieces([*dict.fromkeys(filter(_is_reachable, hub.read_pieces(encoder)))], True, vocabulary)
     # Codes and numbers fall into many pieces in every language.
-    weights = vocabulary.counts * np.array([word[:1].isalpha() and not any(map(str.isdigit, word)) for word in vocabulary.words])
+    weights = vocabulary.counts * np.array(
+        [word[:1].isalpha() and not any(map(str.isdigit, word)) for word in vocabulary.words]
+    )
     return float(np.where(counts, counts, _UNKNOWN_COST) @ weights / max(weights.sum(), 1))
 
 

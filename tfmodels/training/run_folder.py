@@ -51,7 +51,7 @@ class RunFolder:
         changes = _changes(earlier, config) if earlier else []
         if resume and changes:
             raise TfmodelsError(
-                f"Cannot resume {self.path}: {'; '.join(changes)}. Drop --resume to start again, or use another --run-dir."
+                f"Cannot resume {self.path}: {'; '.join(changes)}. Drop --resume, or use another --run-dir."
             )
         if changes or not (resume or keep_results):
             for name in _RESULTS:
@@ -64,7 +64,9 @@ class RunFolder:
             return None
         config = read_json(self.file("config.json")) if "config.json" in taken else None
         if not isinstance(config, dict) or not {"format_version", "settings", "fingerprint"} <= config.keys():
-            raise TfmodelsError(f"{self.path} is not a run folder, and a run would replace its {taken[0]}. Use another.")
+            raise TfmodelsError(
+                f"{self.path} is not a run folder, and a run would replace its {taken[0]}. Use another."
+            )
         if config["format_version"] > RUN_FORMAT:
             raise TfmodelsError(f"{self.path} was written by a newer tfmodels. Upgrade, or use another --run-dir.")
         return config

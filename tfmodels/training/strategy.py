@@ -40,10 +40,16 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
     return bool(strategy.extended.should_checkpoint)
 
 
+def agree(strategy: tf.distribute.Strategy, value: float) -> float:
+    """Returns the workers' mean of a value that each computed, so that all take the same decision on it."""
+    if not isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
+        return value
+    return float(strategy.reduce("MEAN", strategy.run(lambda: tf.constant(value, tf.float64)), axis=None))
+
+
 def wait_for_workers(strategy: tf.distribute.Strategy) -> None:
     """Returns once every worker has called it, so that all can read what the chief has written."""
-    if isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
-        strategy.reduce("SUM", strategy.run(lambda: tf.identity(1.0)), axis=None).numpy()
+    agree(strategy, 0.0)
 
 
 def _describes_cluster(tf_config: str) -> bool:

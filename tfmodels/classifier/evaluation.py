@@ -1,0 +1,118 @@
+"""Scoring a classifier, exported or served, on labelled rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.stats
+
+from tfmodels.data.corpus import Rows
+from tfmodels.data.labels import match_spellings
+from tfmodels.data.loading import load_corpus
+from tfmodels.data.source import Source
+from tfmodels.data.splits import split
+from tfmodels.data.wording import listed
+from tfmodels.errors import TfmodelsError, warn
+from tfmodels.reports.metrics import Answers, calibration_error, wilson_interval
+from tfmodels.serving.loading import ServedModel
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A model's answers to some rows.
+
+    Attributes:
+        classes: The model's labels, then those of the rows that it lacks, which it can only get wrong.
+        answers: What it chose, beside the truth.
+        top: `[rows]`, each row's most probable class.
+        confidence: `[rows]`, the probability of that class.
+        abstain: `[rows]` flags.
+        truncated: How many texts were cut.
+        multi_label: Whether the model selects any number of classes.
+    """
+
+    classes: Sequence[str]
+    answers: Answers
+    top: np.ndarray
+    confidence: np.ndarray
+    abstain: np.ndarray
+    truncated: int
+    multi_label: bool
+
+    @property
+    def top_is_true(self) -> np.ndarray:
+        """`[rows]` flags: whether the most probable class is one of the row's labels."""
+        return self.answers.truth[np.arange(len(self.top)), self.top]
+
+    def scores(self) -> dict[str, Any]:
+        """Returns the scores as metrics.json holds them. Accuracy counts every row, abstained on or not."""
+        right, answered = self.top_is_true, ~self.abstain
+        scores = {name: float(value) for name, value in self.answers.scores().items()}
+        if not self.multi_label:
+            del scores["micro_f1"]  # it is the accuracy
+        return {
+            **scores,
+            "accuracy_interval": wilson_interval(int(self.answers.correct.sum()), len(right)),
+            "calibration_error": calibration_error(self.confidence, right),
+            "coverage": float(answered.mean()),
+            "precision_when_answering": float(right[answered].mean()) if answered.any() else None,
+            "rows": len(right),
+            "truncated": self.truncated,
+        }
+
+    def by_class(self) -> dict[str, dict[str, float]]:
+        """Returns each class's precision, recall, F1 and number of rows."""
+        scores = self.answers.per_class()
+        return {name: {key: column[n].item() for key, column in scores.items()} for n, name in enumerate(self.classes)}
+
+
+def evaluate_rows(model: ServedModel, rows: Rows) -> Evaluation:
+    """Runs the model on at least one labelled row."""
+    labels, multi_label = model.metadata["labels"], model.metadata["multi_label"]
+    wanted = ["label", "confidence", "abstain", "truncated", *(["selected"] if multi_label else [])]
+    outputs = model.run(rows.texts, outputs=wanted)
+    classes = [*labels, *sorted({name for names in rows.labels or () for name in names} - set(labels))]
+    chosen = class_flags([(label,) for label in outputs["label"]], classes)
+    top = chosen.argmax(axis=1)
+    if multi_label:
+        chosen[:, : len(labels)] = outputs["selected"]
+    answers = Answers(class_flags(rows.labels or (), classes), chosen)
+    cut = int(outputs["truncated"].sum())
+    return Evaluation(classes, answers, top, outputs["confidence"], outputs["abstain"], cut, multi_label)
+
+
+def evaluate_source(model: ServedModel, source: Source) -> dict[str, Any]:
+    """Returns the scores, overall and by class, on a named set's test rows, on a test file, or on a whole file."""
+    corpus = load_corpus(source)
+    if source.data is None and not len(corpus.test):  # the same rows that `train` kept for testing
+        corpus = split(corpus, validation_fraction=0, test_fraction=model.metadata["settings"]["test_fraction"])
+    rows = match_spellings(corpus.test if len(corpus.test) else corpus.train, model.metadata["labels"])
+    if not len(rows):
+        raise TfmodelsError(f"{corpus.name} has no labelled rows to score.")
+    evaluation = evaluate_rows(model, rows)
+    if unseen := evaluation.classes[len(model.metadata["labels"]) :]:
+        warn(f"Labels that the model does not have, which count as wrong: {listed(unseen)}.")
+    beyond = out_of_scope_scores(model, evaluation, corpus.out_of_scope)
+    return {**evaluation.scores(), **beyond, "classes": evaluation.by_class()}
+
+
+def out_of_scope_scores(model: ServedModel, in_scope: Evaluation, texts: Sequence[str]) -> dict[str, float]:
+    """Returns how well confidence tells texts of no class from the others (AUROC), and the share abstained on."""
+    if not len(texts):
+        return {}
+    outputs = model.run(texts, outputs=["confidence", "abstain"])
+    wins = scipy.stats.mannwhitneyu(in_scope.confidence, outputs["confidence"]).statistic
+    return {
+        "out_of_scope_auroc": float(wins / (len(in_scope.confidence) * len(texts))),
+        "out_of_scope_abstained": float(outputs["abstain"].mean()),
+    }
+
+
+def class_flags(labels: Sequence[Sequence[str]], classes: Sequence[str]) -> np.ndarray:
+    """Returns `[rows, classes]` flags for each row's label names. A name outside `classes` sets none."""
+    columns = {name: column for column, name in enumerate(classes)}
+    flags = np.zeros((len(labels), len(classes)), bool)
+    for row, names in enumerate(labels):
+        flags[row, [columns[name] for name in names if name in columns]] = True
+    return flags

@@ -1,0 +1,165 @@
+"""The served classifier: raw strings in, answers out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+from tfmodels.classifier.calibration import Calibration
+from tfmodels.classifier.network import Network
+from tfmodels.classifier.preprocessing import Preprocessor
+from tfmodels.layers.topic_aware import PackedWords
+from tfmodels.layers.topic_inference import TopicInference
+from tfmodels.text.pretrained import PretrainedVectors
+from tfmodels.text.tables import QuantizedTable
+from tfmodels.text.tokenizer import split_words
+from tfmodels.text.vocabulary import UNKNOWN
+
+_TOPICS_SHOWN = 3
+_WORDS_OF_A_TOPIC = 5
+_ROWS_AT_ONCE = 128
+
+
+@dataclass(frozen=True)
+class Member:
+    """A trained network with its `[words, width]` word vectors. An ensemble has three."""
+
+    network: Network
+    word_vectors: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """What the networks read from a batch of texts. `vectors` has each member's `[distinct words, width]`."""
+
+    tokens: tf.RaggedTensor
+    truncated: tf.Tensor
+    lengths: tf.Tensor
+    vectors: list[tf.Tensor]
+    index: tf.Tensor
+    word_topics: tf.Tensor | None
+    sentence_topics: tf.Tensor | None
+
+
+class ServedClassifier:
+    """The tokenizer, topic inference, networks and calibration, as functions to trace.
+
+    Attributes:
+        module: Holds every variable and table. It holds no Keras object, which the C++ loader could not restore.
+        calibration: Read when a signature is traced.
+    """
+
+    def __init__(
+        self,
+        preprocessor: Preprocessor,
+        members: Sequence[Member],
+        pretrained: PretrainedVectors | None,
+        *,
+        multi_label: bool,
+    ):
+        self._preprocessor, self._multi_label = preprocessor, multi_label
+        self._networks = [member.network for member in members]
+        self.calibration = Calibration()
+        model = preprocessor.topic_model
+        self.module = tf.Module()
+        self.module.ids = preprocessor.vocabulary.table()
+        self.module.pretrained = pretrained
+        self.module.tables = [QuantizedTable(member.word_vectors) for member in members]
+        self.module.topics = model and TopicInference(model.theta, model.phi, model.window)
+        self.module.weights = [weight.value for network in self._networks for weight in network.weights]
+
+    def logits(self, texts: Sequence[str]) -> np.ndarray:
+        """Returns the `[texts, classes]` logits that the export will compute, before calibration."""
+        compute = tf.function(
+            lambda strings: self._logits(self._read(strings)), input_signature=[tf.TensorSpec([None], tf.string)]
+        )
+        encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
+        parts = [compute(encoded[start : start + _ROWS_AT_ONCE]) for start in range(0, len(texts), _ROWS_AT_ONCE)]
+        return np.concatenate([np.zeros((0, len(self._preprocessor.labels)), np.float32), *parts])
+
+    def classify(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The `serving_default` signature."""
+        batch, labels = self._read(texts), self._preprocessor.labels
+        logits = self._logits(batch)
+        scaled = logits / self.calibration.temperature
+        probabilities = tf.sigmoid(scaled) if self._multi_label else tf.nn.softmax(scaled)
+        confidence, has_words = tf.reduce_max(probabilities, axis=1), batch.lengths > 0
+        outputs = {
+            "label": tf.gather(labels, tf.argmax(logits, axis=1)),
+            "confidence": confidence,
+            "abstain": ~has_words | (confidence < self.calibration.abstain_below),
+            "probabilities": probabilities,
+            "labels": tf.tile(tf.constant([labels]), [tf.size(texts), 1]),
+            "truncated": batch.truncated,
+        }
+        if self.calibration.select_from is not None:
+            outputs["selected"] = (probabilities >= self.calibration.select_from) & has_words[:, None]
+            outputs["abstain"] |= ~tf.reduce_any(outputs["selected"], axis=1)
+        return outputs
+
+    def explain(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The `explain` signature. A token's weight is its vector times the gradient of the label's log-odds."""
+        batch = self._read(texts)
+        gates = tf.ones([tf.size(batch.index), 1])
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(gates)
+            logits = self._logits(batch, gates) / self.calibration.temperature
+            label = tf.argmax(logits, axis=1)
+            chosen = tf.one_hot(label, logits.shape[1])
+            log_odds = tf.reduce_sum(logits * chosen, axis=1)
+            if not self._multi_label:
+                log_odds -= tf.reduce_logsumexp(logits - 1e9 * chosen, axis=1)
+        weights = tf.convert_to_tensor(tape.gradient(log_odds, gates))[:, 0]
+        shape = [None, self._preprocessor.max_tokens]
+        return {
+            "label": tf.gather(self._preprocessor.labels, label),
+            "tokens": batch.tokens.to_tensor("", shape=shape),
+            "weights": batch.tokens.with_values(weights).to_tensor(0.0, shape=shape),
+            "topics": self._name_topics(batch),
+            "truncated": batch.truncated,
+        }
+
+    def _read(self, texts: tf.Tensor) -> _Batch:
+        tokens, truncated = split_words(texts, self._preprocessor.max_tokens)
+        lengths = tf.cast(tokens.row_lengths(), tf.int32)
+        words, index = tf.unique(tokens.values)
+        ids = self.module.ids.lookup(words)
+        vectors = [table(ids) for table in self.module.tables]
+        if self.module.pretrained is not None:  # word pieces are worked out for new words only
+            new = tf.where(tf.equal(ids, UNKNOWN))
+            found = self.module.pretrained(tf.gather(words, new[:, 0]))
+            vectors = [tf.tensor_scatter_nd_update(known, new, found) for known in vectors]
+        word_topics = sentence_topics = None
+        if self.module.topics is not None:
+            token_ids = tf.gather(ids, index)
+            sentence_topics = self.module.topics.sentence_topics(token_ids, lengths)
+            word_topics = self.module.topics.word_topics(token_ids, lengths, sentence_topics)
+        return _Batch(tokens, truncated, lengths, vectors, index, word_topics, sentence_topics)
+
+    def _logits(self, batch: _Batch, gates: tf.Tensor | None = None) -> tf.Tensor:
+        """Returns the logits of the members' mean probability. `[tokens, 1]` gates scale what each token brings."""
+        each = []
+        for network, vectors in zip(self._networks, batch.vectors, strict=True):
+            words = PackedWords(vectors, batch.index, batch.word_topics, batch.lengths)
+            if gates is not None:
+                topics = None if words.topics is None else words.topics * gates
+                words = PackedWords(
+                    tf.gather(vectors, words.index) * gates, tf.range(tf.size(gates)), topics, words.lengths
+                )
+            each.append(network.call(words, batch.sentence_topics))
+        if len(each) == 1:
+            return each[0]
+        logits = tf.stack(each)
+        if self._multi_label:
+            return tf.reduce_logsumexp(-tf.nn.softplus(-logits), 0) - tf.reduce_logsumexp(-tf.nn.softplus(logits), 0)
+        return tf.reduce_logsumexp(tf.nn.log_softmax(logits), 0)
+
+    def _name_topics(self, batch: _Batch) -> tf.Tensor:
+        """Returns each text's leading topics by their top words, with "" for those that it hardly has."""
+        if batch.sentence_topics is None:
+            return tf.fill([tf.size(batch.lengths), _TOPICS_SHOWN], "")
+        names = [", ".join(words[:_WORDS_OF_A_TOPIC]) for words in self._preprocessor.topics["top_words"]]
+        shares, topics = tf.math.top_k(tf.pad(batch.sentence_topics, [[0, 0], [0, _TOPICS_SHOWN]]), _TOPICS_SHOWN)
+        shown = (shares >= 0.25 * shares[:, :1]) & (batch.lengths > 0)[:, None]
+        return tf.where(shown, tf.gather(names + [""] * _TOPICS_SHOWN, topics), "")

@@ -1,0 +1,52 @@
+"""A confusion matrix, cut down to a size that people can read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfmodels.reports.metrics import Answers
+
+READABLE_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Counts of true classes (rows) against chosen ones (columns).
+
+    Attributes:
+        classes: The classes shown.
+        counts: `[classes, columns]`. When classes are hidden, a last column counts the answers that fell among them.
+        hidden: How many classes are not shown.
+    """
+
+    classes: Sequence[str]
+    counts: np.ndarray
+    hidden: int
+
+    @property
+    def columns(self) -> list[str]:
+        """The headings of the columns."""
+        return [*self.classes, *(["(any other)"] if self.hidden else [])]
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The counts as shares of their rows."""
+        return self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
+
+
+def summarize_confusion(answers: Answers, classes: Sequence[str], limit: int = READABLE_CLASSES) -> Confusion:
+    """Returns the whole matrix, or for many classes that of the pairs mixed up most, with each pair side by side."""
+    counts = answers.confusion()
+    if len(classes) <= limit:
+        return Confusion(classes, counts, 0)
+    mixed = np.triu(counts + counts.T, 1)
+    shown: list[int] = []
+    for pair in np.argsort(-mixed, axis=None, kind="stable")[: limit * len(classes)]:
+        one, other = divmod(int(pair), len(classes))
+        for new, partner in ((one, other), (other, one)):
+            if new not in shown and len(shown) < limit:
+                shown.insert(shown.index(partner) + 1 if partner in shown else len(shown), new)
+    part = counts[np.ix_(shown, shown)]
+    rest = counts[shown].sum(axis=1) - part.sum(axis=1)
+    return Confusion([classes[column] for column in shown], np.column_stack([part, rest]), len(classes) - limit)
