@@ -1,0 +1,161 @@
+"""Embedding any text inside the graph, with no random draw and no dependence on its batch."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfmodels.bhsg.bags import Bags, keep_probabilities
+from tfmodels.bhsg.objective import document_pairs, squared_lengths, topic_correlations
+from tfmodels.bhsg.records import Records
+from tfmodels.bhsg.settings import BHSGSettings
+from tfmodels.text.tokenizer import split_in_chunks, split_words
+from tfmodels.text.vocabulary import UNKNOWN
+
+_BLOCK_TEXTS = 16
+_NEGATIVE_DRAWS = 256
+_WHITENING_TEXTS = 20_000
+# t depends on d through the words' weights alone, so a rough d serves it as well as an exact one.
+_DEFAULT_STEPS = {"t": 1, "w": 0, "d": 15}
+
+
+def map_blocks(function: Callable[[slice], tuple[tf.Tensor, ...]], rows: tf.Tensor, types: Sequence[Any]) -> list[Any]:
+    """Joins the `[block, width]` results of `function` on slices of a few rows, so that its memory stays bounded."""
+    blocks = tf.maximum((rows + _BLOCK_TEXTS - 1) // _BLOCK_TEXTS, 1)
+
+    def run(block: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple[tf.Tensor, list[tf.TensorArray]]:
+        results = function(slice(block * _BLOCK_TEXTS, tf.minimum((block + 1) * _BLOCK_TEXTS, rows)))
+        return block + 1, [array.write(block, result) for array, result in zip(arrays, results, strict=True)]
+
+    empty = [tf.TensorArray(kind.dtype, blocks, infer_shape=False, element_shape=kind.shape) for kind in types]
+    _, arrays = tf.while_loop(lambda block, _: block < blocks, run, (0, empty), parallel_iterations=4)
+    return [array.concat() for array in arrays]
+
+
+class Embedder(tf.Module):
+    """BHSG-t, BHSG-w or BHSG-d of raw texts.
+
+    Args:
+        word_vectors: The trained `[vocabulary, dimensions]` table of w.
+        records: What it was trained on.
+        texts: The texts behind those records, from which the whitening is measured.
+        settings: Which representation, and how to compute it.
+    """
+
+    def __init__(self, word_vectors: np.ndarray, records: Records, texts: Sequence[str], settings: BHSGSettings):
+        super().__init__()
+        self._settings = settings
+        keep = keep_probabilities(records.vocabulary.counts, settings.subsampling)
+        rarity = np.log((records.documents + 1) / (records.document_counts + 0.5))
+        negatives, noise = _spread_negatives(keep * records.document_counts)
+        covariance = (word_vectors[negatives].T * noise).astype(np.float64) @ word_vectors[negatives]
+        curvature = (1 + settings.negatives) / 4 * covariance + max(settings.weight_decay, 1e-3) * np.eye(
+            len(covariance)
+        )
+
+        self._table = records.vocabulary.table()
+        self._vectors = _frozen(word_vectors)
+        self._keep = _frozen(keep)
+        self._importance = _frozen(rarity if settings.term_weighting == "tfidf" else keep)
+        self._negatives, self._noise = tf.Variable(negatives, dtype=tf.int32, trainable=False), _frozen(noise)
+        self._preconditioner = _frozen(np.linalg.inv(curvature))
+        self._centre, self._whitener = _frozen(np.zeros(settings.dimensions)), _frozen(np.eye(settings.dimensions))
+        self._embed_chunk = tf.function(
+            lambda tokens: self.embed_tokens(tokens)[0], [tf.RaggedTensorSpec([None, None], tf.string)], autograph=False
+        ).get_concrete_function()
+        if settings.whitening:
+            chosen = np.random.default_rng(0).permutation(len(texts))[:_WHITENING_TEXTS]
+            self._fit_whitening(self.embed_all([texts[row] for row in chosen]))
+
+    def serve(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The `serving_default` signature."""
+        tokens, truncated = split_words(texts, self._settings.max_tokens)
+        embedding, known_words = self.embed_tokens(tokens)
+        return {"embedding": embedding, "known_words": known_words, "truncated": truncated}
+
+    def embed_all(self, texts: Sequence[str]) -> np.ndarray:
+        """Returns the `[texts, dimensions]` embeddings of any number of texts."""
+        embeddings, done = np.empty((len(texts), self._settings.dimensions), np.float32), 0
+        for tokens, cut in split_in_chunks(texts, self._settings.max_tokens):
+            embeddings[done : done + len(cut)] = self._embed_chunk(tokens)
+            done += len(cut)
+        return embeddings
+
+    def embed_tokens(self, tokens: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns `[batch, dimensions]` unit vectors, zero where no word is known, and the known words' count."""
+        ids = tf.cast(self._table.lookup(tokens.values), tf.int32)
+        known = tf.where(tf.not_equal(ids, UNKNOWN))[:, 0]
+        splits = tf.searchsorted(known, tokens.row_splits)
+        ids = tf.gather(ids, known)
+
+        def embed_block(rows: slice) -> tuple[tf.Tensor]:
+            bounds = splits[rows.start : rows.stop + 1]
+            block = tf.RaggedTensor.from_row_splits(ids[bounds[0] : bounds[-1]], bounds - bounds[0], validate=False)
+            return (self._represent(block),)
+
+        (raw,) = map_blocks(embed_block, tf.size(splits) - 1, [tf.TensorSpec([None, self._settings.dimensions])])
+        known_words = splits[1:] - splits[:-1]
+        embedding = _unit(tf.matmul(_unit(raw) - self._centre, self._whitener))
+        return tf.where(known_words[:, None] > 0, embedding, 0.0), known_words
+
+    def _represent(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        settings = self._settings
+        bags = Bags.of(ids, None if settings.representation == "w" else self._negatives.value())
+        words = tf.gather(self._vectors, bags.words)
+        weights = bags.weighted(self._importance, settings)
+        if settings.representation == "w":
+            return tf.matmul(weights, words)
+        documents, scores = self._infer_documents(bags, words)
+        if settings.representation == "d":
+            return documents
+        # Eqs. 5 and 6 divide this by two sums, which change its length alone.
+        return tf.matmul(weights * topic_correlations(documents, words, scores, settings.topic_weighting), words)
+
+    def _infer_documents(self, bags: Bags, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Descends Eq. 3 from d = 0 against fixed negatives. Returns d, and its products with `words`."""
+        settings = self._settings
+        positives = bags.weighted(self._keep, settings)
+        positives *= tf.math.reciprocal_no_nan(tf.reduce_sum(positives, 1, keepdims=True))
+        noise = tf.pad(self._noise, [[0, tf.size(bags.words) - tf.size(self._noise)]])
+        pairs = document_pairs(positives, noise, settings.negatives)
+
+        def descend(documents: tf.Tensor, scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            gradient = tf.matmul(pairs * tf.sigmoid(scores) - positives, words) + settings.weight_decay * documents
+            direction = tf.matmul(gradient, self._preconditioner)
+            change = tf.matmul(direction, words, transpose_b=True)
+            # The logistic loss curves by at most 1/4, so a step of this length never makes it worse.
+            bend = tf.reduce_sum(pairs * tf.square(change), 1) / 4 + settings.weight_decay * squared_lengths(direction)
+            length = (tf.reduce_sum(gradient * direction, 1) / (bend + 1e-20))[:, None]
+            return documents - length * direction, scores - length * change
+
+        state = tf.zeros([bags.documents, settings.dimensions]), tf.zeros_like(positives)
+        for _ in range(settings.inference_steps or _DEFAULT_STEPS[settings.representation]):
+            state = descend(*state)
+        return state
+
+    def _fit_whitening(self, embeddings: np.ndarray) -> None:
+        """Removes what all texts share, and evens out the variance of the directions that remain."""
+        # Counting the origin as one more text keeps a corpus of identical texts from being centred on itself.
+        points = np.vstack([embeddings[embeddings.any(1)], np.zeros(embeddings.shape[1])])
+        centre = points.mean(0)
+        variances, directions = np.linalg.eigh(np.cov(points.T, bias=True).reshape(len(centre), -1))
+        scales = (variances / max(variances.mean(), 1e-12) + 0.1) ** (-self._settings.whitening / 2)
+        self._centre.assign(centre.astype(np.float32))
+        self._whitener.assign(((directions * scales) @ directions.T).astype(np.float32))
+
+
+def _spread_negatives(frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the distinct words at evenly spaced quantiles of the frequencies, and the share each stands for."""
+    quantiles = (np.arange(_NEGATIVE_DRAWS) + 0.5) / _NEGATIVE_DRAWS
+    totals = np.cumsum(frequencies)
+    words, draws = np.unique(np.searchsorted(totals, quantiles * totals[-1]), return_counts=True)
+    return words.astype(np.int32), draws / _NEGATIVE_DRAWS
+
+
+def _frozen(values: np.ndarray) -> tf.Variable:
+    return tf.Variable(values.astype(np.float32, copy=False), trainable=False)
+
+
+def _unit(vectors: tf.Tensor) -> tf.Tensor:
+    return tf.math.l2_normalize(vectors, 1, epsilon=1e-30)

@@ -1,0 +1,77 @@
+"""The vocabulary and the TFRecords that BHSG learns from."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfmodels.bhsg.settings import BHSGSettings
+from tfmodels.errors import TfmodelsError
+from tfmodels.records import schema
+from tfmodels.records.files import read_arrays, write_arrays
+from tfmodels.records.manifest import read_manifest, reuse_or_clear, write_manifest
+from tfmodels.records.shards import write_shards
+from tfmodels.text.vocabulary import UNKNOWN, Vocabulary, index_texts
+
+SPLIT = "train"
+
+_STATISTICS_FILE = "statistics.npz"
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Records:
+    """A folder of finished records.
+
+    Attributes:
+        folder: Where they are.
+        vocabulary: Their words.
+        document_counts: `[vocabulary]` how many documents hold each word.
+        documents: How many records there are, which is one for each text with a known word.
+    """
+
+    folder: str
+    vocabulary: Vocabulary
+    document_counts: np.ndarray
+    documents: int
+
+    @property
+    def tokens(self) -> int:
+        """The number of tokens in all the records."""
+        return int(self.vocabulary.counts.sum())
+
+
+def write_records(texts: Sequence[str], settings: BHSGSettings, folder: str) -> None:
+    """Writes the texts' vocabulary and records, unless the folder already holds them."""
+    limits = {name: getattr(settings, name) for name in ("max_tokens", "max_vocabulary", "min_count")}
+    digest = hashlib.sha256(json.dumps(["bhsg", limits]).encode())
+    for text in texts:
+        digest.update(json.dumps(text).encode())
+    if reuse_or_clear(folder, digest.hexdigest()):
+        _log.info("Reusing the records in %s.", folder)
+        return
+    vocabulary, encoded = index_texts(texts, **limits)
+    documents = [ids for ids in encoded.keep_words(np.arange(len(vocabulary)) != UNKNOWN) if len(ids)]
+    if not documents:
+        hint = f" that occurs {settings.min_count} times. Lower min_count" if settings.min_count > 1 else ""
+        raise TfmodelsError(f"There is nothing to learn from: the {len(texts):,} texts hold no word{hint}.")
+    document_counts = np.zeros(len(vocabulary), np.int64)
+    for ids in documents:
+        document_counts[ids] += 1  # once for each distinct id
+    # A batch supplies its own negatives, so even a file sorted by topic must give mixed batches.
+    order = np.random.default_rng(0).permutation(len(documents)).tolist()
+    write_shards(folder, SPLIT, (schema.serialize(row, documents[row]) for row in order))
+    write_arrays(os.path.join(folder, _STATISTICS_FILE), {"tokens": vocabulary.counts, "documents": document_counts})
+    write_manifest(folder, digest.hexdigest(), {"documents": len(documents), "words": list(vocabulary.words)})
+
+
+def read_records(folder: str) -> Records:
+    """Returns what `write_records` wrote."""
+    manifest = read_manifest(folder)
+    counts = read_arrays(os.path.join(folder, _STATISTICS_FILE))
+    return Records(folder, Vocabulary(manifest["words"], counts["tokens"]), counts["documents"], manifest["documents"])

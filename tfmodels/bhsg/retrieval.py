@@ -1,0 +1,42 @@
+"""Scores of ranked search results against relevance judgements."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from tfmodels.data.corpus import Queries
+from tfmodels.data.splits import bucket, normalize
+
+CUTS = (1, 2, 3, 5, 7, 10)
+"""The n of mAP@n in the paper's Table IV."""
+
+_VALIDATION_SHARE = 1 / 3
+
+
+def split_queries(queries: Queries) -> tuple[Queries, Queries]:
+    """Returns a third of the judged queries to choose settings on, and the others to be scored."""
+    parts: tuple[list[int], list[int]] = ([], [])
+    for row, text in enumerate(queries.texts):
+        if queries.relevant[row]:
+            parts[bucket(normalize(text)) >= _VALIDATION_SHARE].append(row)
+    first, second = (Queries([queries.texts[i] for i in rows], [queries.relevant[i] for i in rows]) for rows in parts)
+    return first, second
+
+
+def ranking_scores(rankings: Iterable[Sequence[str]], relevant: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Returns MAP, mAP@n and nDCG@10 of each query's ranked ids, as trec_eval defines them.
+
+    Average precision is divided by the number of relevant documents, whether or not the ranking reaches them.
+    """
+    rows = []
+    for ranking, gains in zip(rankings, relevant, strict=True):
+        found = np.array([gains.get(name, 0) for name in ranking], float)
+        precisions = (found > 0) * np.cumsum(found > 0) / np.arange(1, len(found) + 1) / len(gains)
+        ideal = np.array(sorted(gains.values(), reverse=True))
+        rows.append([precisions.sum(), *(precisions[:n].sum() for n in CUTS), _top_gain(found) / _top_gain(ideal)])
+    names = ["map", *(f"map_at_{n}" for n in CUTS), "ndcg_at_10"]
+    return dict(zip(names, np.mean(rows, 0).tolist(), strict=True))
+
+
+def _top_gain(gains: np.ndarray) -> float:
+    return float((gains[:10] / np.log2(np.arange(len(gains[:10])) + 2)).sum())
