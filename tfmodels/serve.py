@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -28,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _serve(flags: argparse.Namespace) -> None:
     from tfmodels.serving.launch import serve
 
+    if flags.verbose:
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
     serve(flags.model, port=flags.port, name=flags.name, server=flags.server, verbose=flags.verbose, on_ready=_announce)
 
 

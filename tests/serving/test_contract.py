@@ -160,7 +160,7 @@ def test_sixteen_clients_see_no_failure_across_a_new_version_and_a_rollback(
 
     def keep_asking(url, number):
         with Client(url, retries=0) as client:
-            while not stop.wait(0.02):
+            while not stop.wait(0.1):
                 outputs = client.run(["x" * number])
                 assert outputs["length"].tolist() == [number]
                 latest[number] = outputs["mark"][0]

@@ -14,6 +14,8 @@ from tfmodels.errors import TfmodelsWarning
 from tfmodels.serving import rest_json, version_watcher
 from tfmodels.serving.development_server import MAX_REQUEST_BYTES
 
+GZIP = {"Content-Encoding": "gzip"}
+
 http = requests.Session()
 http.trust_env = False
 
@@ -34,8 +36,8 @@ def assert_alive(server):
     [
         pytest.param(lambda: b" " * (MAX_REQUEST_BYTES + 1), {}, 413, id="too long"),
         pytest.param(lambda: iter([b" " * MAX_REQUEST_BYTES, b" "]), {}, 413, id="too long, in chunks"),
-        pytest.param(lambda: gzip.compress(b" " * (MAX_REQUEST_BYTES + 1), 1), {"Content-Encoding": "gzip"}, 413),
-        pytest.param(lambda: b"{}", {"Content-Encoding": "gzip"}, 400, id="not gzip"),
+        pytest.param(lambda: gzip.compress(b" " * (MAX_REQUEST_BYTES + 1), 1), GZIP, 413, id="too long, unpacked"),
+        pytest.param(lambda: b"{}", GZIP, 400, id="not gzip"),
         pytest.param(lambda: json.dumps({"inputs": [""] * 10_001}), {}, 400, id="too many texts"),
         pytest.param(lambda: b"[" * 200_000, {}, 400, id="too deep"),
         pytest.param(lambda: b'{"inputs": [["a"]]}', {}, 400, id="a matrix"),

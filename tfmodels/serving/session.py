@@ -11,7 +11,6 @@ import importlib.util
 import json
 import math
 import os
-import struct
 import sys
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,12 +28,15 @@ _TEXT_LIBRARIES = (
     "whitespace_tokenizer_v2",
     "wordpiece_tokenizer",
 )
-# A serialized ConfigProto: device_count {"GPU": 0}, and inter_op_parallelism_threads -1, which runs the many small
-# ops of a text model on the caller's thread instead of handing each to a pool.
-_CONFIG = b"\x0a\x07\x0a\x03GPU\x10\x00" + b"\x28" + b"\xff" * 9 + b"\x01"
+_CONFIG = (  # a serialized ConfigProto
+    b"\x0a\x07\x0a\x03GPU\x10\x00"  # device_count {"GPU": 0}
+    b"\x28\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"  # inter_op_parallelism_threads -1: small ops skip the thread pool
+    b"\x52\x04\x52\x02\x20\x01"  # memory_optimization NO_MEM_OPT: that pass is for training, and prints warnings
+)
 _NUMBER_TYPES = {1: "f4", 2: "f8", 3: "i4", 4: "u1", 5: "i2", 6: "i1", 9: "i8", 10: "?", 19: "f2"}
 _STRING = 7
-_STRING_CELL = struct.Struct("24s")  # a TF_TString
+_STRING_BYTES = 24  # the size of a TF_TString
+_EMPTY = ctypes.create_string_buffer(1)
 
 
 class SessionError(RuntimeError):
@@ -150,7 +152,7 @@ class Session:
 
     def run(self, feed: str, texts: Sequence[bytes], fetches: Mapping[str, str]) -> dict[str, np.ndarray]:
         """Feeds `texts` to the tensor named `feed`; returns the tensors that `fetches` names, under its keys."""
-        library, size = _library(), _STRING_CELL.size
+        library, size = _library(), _STRING_BYTES
         source, targets = self._find((feed,)), self._find(tuple(fetches.values()))
         tensor = library.TF_AllocateTensor(_STRING, (c_int64 * 1)(len(texts)), 1, size * len(texts))
         results = (c_void_p * len(targets))()
@@ -202,19 +204,25 @@ def _to_array(tensor: int) -> np.ndarray:
 
 
 def _read_strings(data: int, count: int) -> list[str]:
-    """Decodes TF_TStrings. Equal ones, such as the label names on every row, share one Python object."""
-    library, size = _library(), _STRING_CELL.size
-    strings, known = [], {}
-    for position, (cell,) in enumerate(_STRING_CELL.iter_unpack(ctypes.string_at(data, size * count))):
-        if cell[0] & 3 == 0:  # a short string lies in the cell itself, after its length
-            raw = cell[1 : 1 + (cell[0] >> 2)]
-        else:
-            address = data + size * position
-            raw = ctypes.string_at(library.TF_StringGetDataPointer(address), library.TF_StringGetSize(address))
-        if raw not in known:
-            known[raw] = raw.decode(errors="replace")
-        strings.append(known[raw])
-    return strings
+    """Decodes TF_TStrings. Equal ones, such as the label names on every row, share one Python object.
+
+    Two calls into the library for each string would cost more than the model, so the usual forms are read here, after
+    ctstring_internal.h. The lowest two bits give the form, and the bits above them the length. A short string (0)
+    follows its length byte, and the third word points to a long one (1); both end in a NUL.
+    """
+    head, _, far = np.frombuffer(ctypes.string_at(data, _STRING_BYTES * count), np.int64).reshape(count, 3).T
+    form, cells = head & 3, data + _STRING_BYTES * np.arange(count)
+    lengths = np.where(form == 0, head & 0xFF, head) >> 2
+    starts = np.choose(form, (cells + 1, far, ctypes.addressof(_EMPTY), ctypes.addressof(_EMPTY)))
+    strings = (c_char_p * count).from_buffer(starts)[:]
+    # That leaves the other two forms, and strings with a NUL inside.
+    for position in np.flatnonzero(np.fromiter(map(len, strings), np.int64, count) != lengths):
+        cell = int(cells[position])
+        strings[position] = ctypes.string_at(
+            _library().TF_StringGetDataPointer(cell), _library().TF_StringGetSize(cell)
+        )
+    decoded = {string: string.decode(errors="replace") for string in set(strings)}
+    return [decoded[string] for string in strings]
 
 
 def _report_shapes(folder: str) -> None:
