@@ -79,6 +79,10 @@ def test_a_described_label_is_not_the_text(pairs):
     assert pairs("label_text,label,review\ngood,1,loved it all\nbad,0,so dull\n")[0] == ("loved it all", "1")
 
 
+def test_a_class_index_is_no_row_id(pairs):
+    assert pairs("Class Index,Description\n3,rates rise again\n1,team wins cup\n")[0] == ("rates rise again", "3")
+
+
 def test_a_file_sorted_by_label_is_judged_as_a_whole(load):
     corpus = load("".join(f"app,this is row {i},{'ab'[i // 3000]}\n" for i in range(6000)))
     assert (len(corpus.train), corpus.train.labels[-1]) == (6000, ("b",))

@@ -236,6 +236,16 @@ def test_prose_is_not_taken_for_a_table(name, load):
     assert load("text\n" + "\n".join(texts), name, "optional").train.texts == texts
 
 
+def test_the_separator_flag_where_it_never_occurs(load, pairs):
+    assert pairs(CLEAN, separator=";") == ROWS
+    assert load("a, b\nc, d\n", labels="ignored", separator="tab").train.texts == ["a, b", "c, d"]
+
+
+@pytest.mark.parametrize("header", ["Customer message", "customer_words", '"Text"'])
+def test_the_header_of_a_single_column(header, load):
+    assert load(f"{header}\nhello, you\nbye now\n", labels="ignored").train.texts == ["hello, you", "bye now"]
+
+
 def test_lines_that_all_hold_a_comma_stay_whole(load):
     texts = ["Hi, my card is lost", "Hello, where is it", "Sorry, wrong chat", "Well, that failed"]
     assert load("\n".join(texts), "a.txt", "optional").train.texts == texts

@@ -36,7 +36,8 @@ class _Column:
 
     def is_identifier(self) -> bool:
         is_coded = all(map(_DIGIT.search, self.values)) and len(set(self.values)) == len(self.values) > 2
-        return names.rank(self.name, names.OTHER) in (0, 1, 2) or (is_coded and self.words() < 2)
+        is_named = names.rank(self.name, names.OTHER) in (0, 1, 2) and not _mentions_label(self.name)
+        return is_named or (is_coded and self.words() < 2)
 
 
 class Columns:

@@ -28,11 +28,11 @@ def find_separator(lines: Sequence[str], options: FileOptions, *, is_table: bool
         options: The user's flags.
         is_table: Whether the file's extension promises a table. If not, prose must not pass for one.
     """
-    if options.separator:
-        separator = _SPELLED.get(options.separator.lower(), options.separator)
-        if len(separator) != 1 or separator in '"\r\n':
-            raise TfmodelsError(f"--separator must be one character, or tab; received {options.separator!r}.")
-        return separator
+    given = options.separator and _SPELLED.get(options.separator.lower(), options.separator)
+    if given and (len(given) != 1 or given in '"\r\n'):
+        raise TfmodelsError(f"--separator must be one character, or tab; received {options.separator!r}.")
+    if given and any(given in line for line in lines):
+        return given
     if lines and (declared := _SEPARATOR_LINE.fullmatch(lines[0])):
         return declared[1]
     fits = {separator: _fit(lines, separator, options) for separator in _SEPARATORS}
@@ -40,8 +40,9 @@ def find_separator(lines: Sequence[str], options: FileOptions, *, is_table: bool
     is_named, regularity = fits[best]
     filled = [line.strip() for line in lines if line.strip()]
     familiar = familiar_names([filled[0].strip('"')], options) if filled else 0
-    if is_named:
-        return best
+    # One flag serves all of a corpus's files, so it yields to a clear header in a file where it never occurs.
+    if is_named or given:
+        return best if is_named else given
     if is_table and not familiar:
         return best if regularity > 0.5 and (regularity > 0.8 or not _is_prose(filled, best)) else ""
     is_enough = len(filled) > 2 or best == "\t" or bool(options.text_columns)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from tfmodels.data.formats.table import Cells, cell_text, is_blank, unnamed
-from tfmodels.data.names import is_familiar
+from tfmodels.data.names import TEXT, is_familiar, rank
 from tfmodels.data.source import FileOptions
 from tfmodels.data.splits import normalize
 from tfmodels.data.wording import counted
@@ -68,7 +68,7 @@ def describe_header(rows: Sequence[Cells], index: int | None) -> str:
     return f"header below {counted(titles, 'title row')}" if titles else "with a header"
 
 
-def _differs_from_data(cells: list[str], below: list[list[str]], is_familiar: bool) -> bool:
+def _differs_from_data(cells: list[str], below: list[list[str]], has_familiar_name: bool) -> bool:
     """Returns whether a row is unlike the rows below it in the ways that a header is."""
     names = [cell for cell in cells if cell]
     if len(names) > 1 and names == list(map(str, range(len(names)))):
@@ -82,12 +82,13 @@ def _differs_from_data(cells: list[str], below: list[list[str]], is_familiar: bo
     if any(name.casefold() in values or not any(map(str.isalpha, name)) for name, values in columns):
         return False
     if len(names) == 1:
-        return is_familiar or (names[0].isidentifier() and "_" in names[0])
+        ends_like_a_name = len(names[0].split()) == 2 and names[0][-1].isalpha() and rank(names[0], TEXT) == 2
+        return has_familiar_name or ends_like_a_name or (names[0].isidentifier() and "_" in names[0])
     if any(len(values) > 1 and not _DIGIT.search(name) and all(map(_DIGIT.search, values)) for name, values in columns):
         return True
     if any(len(name.split()) > 3 or name[-1] in "?!。" for name in names):
         return False
-    return is_familiar or any(_is_unlike(name, values) for name, values in columns if values)
+    return has_familiar_name or any(_is_unlike(name, values) for name, values in columns if values)
 
 
 def _is_unlike(name: str, values: list[str]) -> bool:

@@ -9,6 +9,8 @@ from tfmodels.data.formats.table import MAX_COLUMNS, MAX_ROW_CHARACTERS
 from tfmodels.data.wording import counted
 from tfmodels.errors import TfmodelsError, warn
 
+_LOOSE_CHARACTERS = 50_000
+
 
 class Records:
     """Iterates (first line's number, cells).
@@ -86,15 +88,16 @@ class Records:
         if self._width is not None and self._separator != "\t":
             if not is_whole:
                 raise TfmodelsError(
-                    f"{self._name}, line {number} opens a quote that is not closed properly within "
-                    f'{MAX_ROW_CHARACTERS:,} characters. Close it, and double each quote inside the text ("").'
+                    f"{self._name}, line {number} opens a quote that is never closed properly, or its row is over the "
+                    f'limit of {MAX_ROW_CHARACTERS:,} characters. Close it, and double each quote in the text ("").'
                 )
-            self._stray.append(number)
+            self._stray += (at for at, line in enumerate(lines, number) if '"' in line)
         return enumerate(rows, number)
 
     def _split_loosely(self, line: str) -> list[str]:
-        if self._separator == "\t":
-            return line.split("\t", MAX_COLUMNS)
+        # Each unclosed quote is searched to the line's end, which on a huge line would take minutes.
+        if self._separator == "\t" or len(line) > _LOOSE_CHARACTERS:
+            return line.split(self._separator, MAX_COLUMNS)
         matches = itertools.islice(self._loose_cell.finditer(line), (self._width or 100) + 1)
         return [match[2] if match[1] is None else re.sub(r'["\\]"', '"', match[1]) for match in matches]
 
