@@ -16,6 +16,7 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -213,8 +214,8 @@ def _read_strings(data: int, count: int) -> list[str]:
     head, _, far = np.frombuffer(ctypes.string_at(data, _STRING_BYTES * count), np.int64).reshape(count, 3).T
     form, cells = head & 3, data + _STRING_BYTES * np.arange(count)
     lengths = np.where(form == 0, head & 0xFF, head) >> 2
-    starts = np.choose(form, (cells + 1, far, ctypes.addressof(_EMPTY), ctypes.addressof(_EMPTY)))
-    strings = (c_char_p * count).from_buffer(starts)[:]
+    starts = np.where(form == 0, cells + 1, np.where(form == 1, far, ctypes.addressof(_EMPTY)))
+    strings = cast(list[bytes], (c_char_p * count).from_buffer(starts.data)[:])
     # That leaves the other two forms, and strings with a NUL inside.
     for position in np.flatnonzero(np.fromiter(map(len, strings), np.int64, count) != lengths):
         cell = int(cells[position])
