@@ -31,7 +31,7 @@ from tfmodels.reports.page import write_page
 from tfmodels.serving.export import publish, require_kind
 from tfmodels.settings import ClassifierSettings, Settings, TopicSettings, exportable
 from tfmodels.training.run_folder import RunFolder
-from tfmodels.training.strategy import is_chief, make_strategy, wait_for_workers
+from tfmodels.training.strategy import explain_lost_workers, is_chief, make_strategy, wait_for_workers
 
 _log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def train(job: Job) -> Outcome | None:
     require_kind(export_dir, settings.kind)
     # After cross-validation, no row need be kept from the exported model for testing.
     corpus = _split(job.corpus, settings, test_fraction=0 if job.folds is not None else settings.test_fraction)
-    with _open_run(job, strategy) as run, tempfile.TemporaryDirectory() as scratch:
+    with explain_lost_workers(strategy), _open_run(job, strategy) as run, tempfile.TemporaryDirectory() as scratch:
         crossed = _cross_validate(job, run, strategy, Path(scratch)) if job.folds is not None else {}
         metrics = _fit(corpus, settings, run, strategy, Path(scratch, "model"), write_report=True)
         if not is_chief(strategy):

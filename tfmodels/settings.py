@@ -92,6 +92,7 @@ class ClassifierSettings(TopicSettings):
     topic_embedding: TopicEmbedding = "additive"
     topic_embedding_objective: Literal["skipgram", "cbow"] = "skipgram"
     topic_embedding_window: int = bounded(2, at_least=1)
+    topic_width: int | None = bounded(32, at_least=1)
     vectors: str = "auto"
     vector_width: int = bounded(384, at_least=1)
     tune_vectors: bool = False
@@ -101,8 +102,8 @@ class ClassifierSettings(TopicSettings):
     lstm_pooling: Literal["last", "max"] = "max"
     mean_vector: bool = True
     dense_units: tuple[int, ...] = bounded((), at_least=1)
-    dropout: float = bounded(0.5, at_least=0, below=1)
-    word_dropout: float = bounded(0.05, at_least=0, below=1)
+    dropout: float = bounded(0.4, at_least=0, below=1)
+    word_dropout: float = bounded(0.1, at_least=0, below=1)
     vector_noise: float = bounded(0.5, at_least=0)
     label_smoothing: float = bounded(0.1, at_least=0, below=1)
     max_norm: float | None = bounded(None, above=0)
@@ -136,6 +137,7 @@ _PAPER_CLASSIFIER = {
     "topic_sweeps": 200,
     "min_count": 1,
     "topic_embedding": "joint",
+    "topic_width": None,
     "tune_vectors": True,
     "filter_widths": (2, 3, 4, 5, 6, 7),
     "filters": 200,

@@ -18,23 +18,27 @@ class Network(keras.Model):
     Args:
         settings: The architecture and the seed.
         topic_level: This network's level; an ensemble has one network for each.
-        topic_embeddings: The `[topics, width]` starting values. Their width is also that of the word vectors.
+        topic_embeddings: The `[topics, topic width]` starting values.
+        width: The width of the word vectors.
         classes: The number of classes.
     """
 
-    def __init__(self, settings: ClassifierSettings, topic_level: str, topic_embeddings: np.ndarray, classes: int):
+    def __init__(
+        self, settings: ClassifierSettings, topic_level: str, topic_embeddings: np.ndarray, width: int, classes: int
+    ):
         super().__init__()
         seeds = iter(np.random.default_rng([settings.seed, *topic_level.encode()]).integers(2**30, size=64).tolist())
 
         def glorot() -> keras.Initializer:
             return keras.initializers.GlorotUniform(next(seeds))
 
+        topics, topic_width = topic_embeddings.shape
         shared: dict[str, Any] = {
+            "topic_width": topic_width,
             "topic_level": topic_level,
             "topic_initializer": lambda shape, dtype: tf.constant(topic_embeddings, dtype),
             "kernel_initializer": glorot(),
         }
-        topics, width = topic_embeddings.shape
         self.encoder: TopicAwareLayer = (
             TopCNN(filter_widths=settings.filter_widths, filters=settings.filters, **shared)
             if settings.model == "topcnn"

@@ -17,7 +17,18 @@ _TOKEN_BUDGET = 1_000_000  # a few hundred vectors need no more
 def initial_topic_embeddings(
     model: TopicModel, word_vectors: np.ndarray, documents: Documents, settings: ClassifierSettings
 ) -> np.ndarray:
-    """Returns `[topics, width]` embeddings, as wide as the `[words, width]` word vectors."""
+    """Returns `[topics, width]` embeddings: as wide as the word vectors, or at most `settings.topic_width`."""
+    embeddings = _learn(model, word_vectors, documents, settings)
+    if settings.topic_width is None:
+        return embeddings
+    # K vectors span only K dimensions, so down to that width this keeps every length and angle, and saves much work.
+    directions = np.linalg.svd(embeddings, full_matrices=False)[2][: settings.topic_width]
+    return embeddings @ directions.T
+
+
+def _learn(
+    model: TopicModel, word_vectors: np.ndarray, documents: Documents, settings: ClassifierSettings
+) -> np.ndarray:
     random = np.random.default_rng(settings.seed)
     shape = (len(model.theta), word_vectors.shape[1])
     if settings.topic_embedding == "random":

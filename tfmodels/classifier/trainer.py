@@ -48,7 +48,9 @@ class _Model:
     """A network with its word table and topic inference."""
 
     def __init__(self, settings: ClassifierSettings, level: str, start: Start):
-        self.network = Network(settings, level, start.topic_embeddings, len(start.class_weights))
+        self.network = Network(
+            settings, level, start.topic_embeddings, start.word_vectors.shape[1], len(start.class_weights)
+        )
         self.table = WordTable(start.word_vectors, start.learned_words)
         model = start.topic_model
         self.topics = model and TopicInference(model.theta, model.phi, model.window)

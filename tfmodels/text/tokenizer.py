@@ -8,8 +8,8 @@ import tensorflow_text as tf_text
 BYTES_PER_TOKEN = 32
 """A text is cut at `max_tokens` times this many bytes before any other work is spent on it."""
 
-# regex_split drops whatever follows a NUL, and normalising is quadratic in a run of combining marks.
-_BLANKED = r"[\p{Cc}\x{200B}\x{FFFD}]|[\p{M}\p{Cf}]{10,}"
+# Controls, the spaces that NFKC leaves, undecodable bytes, and runs of marks, in which normalising is quadratic.
+_BLANKED = r"[\p{Cc}\x{1680}\x{200B}\x{2028}\x{2029}\x{FFFD}]|[\p{M}\p{Cf}]{10,}"
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 _STANDS_ALONE = rf"(?:[^\p{{L}}\p{{N}}\p{{M}}\p{{Z}}]|{_UNSPACED})\p{{M}}*"
 _CHUNK_CHARACTERS = 1_000_000
@@ -30,8 +30,8 @@ def split_words(texts: tf.Tensor, max_tokens: int) -> tuple[tf.RaggedTensor, tf.
     max_bytes = max_tokens * BYTES_PER_TOKEN
     clean = tf.strings.unicode_transcode(tf.strings.substr(texts, 0, max_bytes), "UTF-8", "UTF-8")
     clean = tf_text.case_fold_utf8(tf.strings.regex_replace(clean, _BLANKED, " "))  # applies NFKC as well
+    clean = tf.strings.regex_replace(clean, "[‘’]", "'")  # phones and word processors curl apostrophes
     spaced = tf.strings.regex_replace(clean, _STANDS_ALONE, r" \0 ")
-    spaced = tf.strings.regex_replace(spaced, r"[\x{1680}\x{2028}\x{2029}]", " ")  # the spaces that NFKC leaves
     # The sparse form gives each token's row and position, so the cut needs no ragged slicing, which is slow.
     words = tf.raw_ops.StringSplitV2(input=spaced, sep="")
     kept = tf.where(words.indices[:, 1] < max_tokens)[:, 0]

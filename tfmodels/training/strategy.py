@@ -1,8 +1,10 @@
 """Choosing the tf.distribute strategy, and a worker's place in it."""
 
+import contextlib
 import json
 import logging
 import os
+from collections.abc import Iterator
 
 import tensorflow as tf
 
@@ -50,6 +52,18 @@ def agree(strategy: tf.distribute.Strategy, value: float) -> float:
 def wait_for_workers(strategy: tf.distribute.Strategy) -> None:
     """Returns once every worker has called it, so that all can read what the chief has written."""
     agree(strategy, 0.0)
+
+
+@contextlib.contextmanager
+def explain_lost_workers(strategy: tf.distribute.Strategy) -> Iterator[None]:
+    """Turns the errors that follow another worker's death into one that says what to do."""
+    errors = tf.errors
+    try:
+        yield
+    except (errors.UnavailableError, errors.AbortedError, errors.CancelledError, errors.DeadlineExceededError) as error:
+        if not isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
+            raise
+        raise TfmodelsError("Another worker has stopped. Start all of them again with --resume.") from error
 
 
 def _describes_cluster(tf_config: str) -> bool:

@@ -1,0 +1,74 @@
+"""The default classifier, as a server would run it."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from tfmodels.serving.loading import ServedModel
+
+
+@pytest.fixture(scope="module")
+def model(sample_run, tmp_path_factory):
+    return ServedModel(shutil.copytree(sample_run / "model" / "1", tmp_path_factory.mktemp("elsewhere") / "moved"))
+
+
+def probabilities(model, *texts):
+    return model.run(texts)["probabilities"]
+
+
+def test_texts_with_few_or_no_words(model):
+    outputs = model.run(["", "   ", "qzxv", "refund", "refund qzxv"])
+    assert outputs.keys() == {"label", "confidence", "abstain", "probabilities", "labels", "truncated"}
+    np.testing.assert_allclose(outputs["probabilities"].sum(axis=1), 1, rtol=1e-5)
+    np.testing.assert_array_equal(outputs["confidence"], outputs["probabilities"].max(axis=1))
+    assert outputs["abstain"][:2].all()
+    assert outputs["label"][3] == "refund"
+    assert model.run([""], "explain")["topics"].tolist() == [["", "", ""]]
+
+
+@pytest.mark.parametrize("neighbour", ["card " * 200, "déjà vu 💳", b"caf\xc3", "a\x00b", ""])
+def test_an_answer_depends_on_its_text_alone(model, neighbour):
+    together = probabilities(model, neighbour, "hi", neighbour)
+    assert np.isfinite(together).all()
+    np.testing.assert_allclose(together[1:2], probabilities(model, "hi"), atol=1e-5)
+
+
+def test_spacing_and_case_do_not_matter(model):
+    for same in (["card lost", "card lost\n", "card\r\nlost", "CARD\u00a0lost"], ["ÉCHEC Карта", "e\u0301chec карта"]):
+        assert np.ptp(probabilities(model, *same), axis=0).max() < 1e-6
+
+
+def test_a_huge_text_is_cut_and_flagged(model):
+    outputs = model.run(["filler " * 20_000 + "refund", "refund"])
+    assert outputs["truncated"].tolist() == [True, False]
+
+
+def test_words_that_training_never_saw_have_meaning(model, sample_run):
+    assert not {"reimbursement", "robbed"} & set((sample_run / "run/records/words.txt").read_text().split())
+    assert model.run(["reimbursement", "robbed"])["label"][0] == "refund"
+    assert np.abs(np.diff(probabilities(model, "reimbursement", "robbed"), axis=0)).max() > 0.1
+
+
+def test_it_abstains_out_of_scope_and_answers_in_scope(model):
+    outputs = model.run(["how do I bake rye bread", "I lost my card"])
+    assert outputs["abstain"].tolist() == [True, False]
+    assert outputs["label"][1] == "lost_card"
+
+
+def test_deleting_the_top_tokens_hurts_more_than_deleting_random_ones(model, sample):
+    explained, random = model.run(sample[0][::5], "explain"), np.random.default_rng(0)
+    texts = {"none": [], "top": [], "random": []}
+    for tokens, weights in zip(explained["tokens"], explained["weights"], strict=True):
+        count = (tokens != "").sum()
+        assert not weights[count:].any()
+        for name, gone in (
+            ("none", []),
+            ("top", np.argsort(-weights[:count])[:2]),
+            ("random", random.permutation(count)[:2]),
+        ):
+            texts[name].append(" ".join(np.delete(tokens[:count], gone)))
+    chosen = np.array(model.metadata["labels"]) == explained["label"][:, None]
+    scores = {name: probabilities(model, *each)[chosen].mean() for name, each in texts.items()}
+    assert scores["none"] - scores["top"] > 3 * (scores["none"] - scores["random"]) > 0
+    assert all(", " in topic for topic in explained["topics"][:, 0])

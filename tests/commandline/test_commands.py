@@ -1,0 +1,145 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tfmodels.__main__ import main
+from tfmodels.serving.loading import ServedModel
+
+
+@pytest.fixture
+def tfmodels(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder. Returns its stdout, or its stderr if it was meant to fail."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        assert main(list(map(str, arguments))) == status
+        printed = capsys.readouterr()
+        run.notes = printed.err
+        return printed.err if status else printed.out
+
+    return run
+
+
+@pytest.fixture
+def quick(tiny):
+    return [f"--set={name}={value}" for name, value in tiny.items()]
+
+
+def write_csv(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def test_the_export_repeats_the_runs_scores(tfmodels, sample_run):
+    reported = json.loads((sample_run / "run/metrics.json").read_text())
+    scores = json.loads(tfmodels("evaluate", sample_run / "model", "--format", "json"))
+    assert sum(row["rows"] for row in scores.pop("classes").values()) == scores["rows"]
+    assert scores == reported["test"]
+    assert scores["accuracy"] > reported["baseline"]["accuracy"] > 0.5
+
+
+def test_an_unknown_label_counts_as_wrong(tfmodels, sample_run, tmp_path):
+    rows = [("text", "label"), ("I lost my card", "Lost_Card"), ("I lost my card today", "weather")]
+    assert "0.5000" in tfmodels("evaluate", sample_run / "model", "--data", write_csv(tmp_path / "new.csv", rows))
+    assert "weather" in tfmodels.notes
+
+
+def test_predict_passes_every_row_and_column_through(tfmodels, sample_run, tmp_path):
+    rows = [("id", "text", "label"), ("007", "=HYPERLINK(1) lost card", "x"), ("-8", "", ""), ("9", 'a,"b"\nc', "")]
+    arguments = ("predict", sample_run / "model", "--input", write_csv(tmp_path / "new.csv", rows), "--format")
+    printed = list(csv.DictReader(io.StringIO(tfmodels(*arguments, "csv"), newline="")))
+    assert [(row["id"], row["text"]) for row in printed] == [("007", "'" + rows[1][1]), ("-8", ""), rows[3][:2]]
+    assert (printed[0]["input_label"], printed[0]["label"], printed[1]["abstain"]) == ("x", "lost_card", "true")
+
+    objects = [json.loads(line) for line in tfmodels(*arguments, "jsonl", "--explain").splitlines()]
+    assert [len(each["tokens"]) for each in objects] == [len(each["weights"]) for each in objects] == [7, 0, 6]
+    assert objects[0].keys() >= {
+        "text",
+        "label",
+        "confidence",
+        "abstain",
+        "probabilities",
+        "labels",
+        "truncated",
+        "topics",
+    }
+
+
+def test_the_table_shows_no_control_codes_and_reports_cuts(tfmodels, sample_run):
+    table = tfmodels("predict", sample_run / "model", "--explain", "I lost my card \x1b[2J", "a " * 2000)
+    assert "\x1b" not in table
+    assert table.splitlines()[1].startswith("lost_card")
+    assert table.splitlines()[2].split()[1] in ("lost", "card")
+    assert "1 of the texts had more tokens" in tfmodels.notes
+
+
+def test_predict_reads_standard_input_in_silence(sample_run):
+    command = [sys.executable, "-m", "tfmodels.predict", str(sample_run / "model"), "--format", "jsonl"]
+    result = subprocess.run(command, input="I lost my card\n\nplease refund me\n", capture_output=True, text=True)
+    assert [json.loads(line)["abstain"] for line in result.stdout.splitlines()] == [False, True, False]
+    assert len(result.stderr.splitlines()) == 1  # what was detected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "--data", "missing.csv"], "missing.csv"),
+        (["train", "--data", "empty.csv"], "empty"),
+        (["train", "--data", "one.csv"], "only one class"),
+        (["train", "--data", "one.csv", "--text-column", "body"], "body"),
+        (["train", "--set", "dropout"], "KEY=VALUE"),
+        (["train", "--config", "one.csv"], "Cannot read the configuration"),
+        (["train", "--model", "btm", "--folds", "3"], "--folds is for the classifiers"),
+        (["train", "--run-dir", "one.csv/run"], "one.csv"),
+        (["predict", "missing", "text"], "no model at missing"),
+    ],
+)
+def test_bad_input_gets_a_short_message(arguments, message, tfmodels, tmp_path):
+    (tmp_path / "empty.csv").touch()
+    write_csv(tmp_path / "one.csv", [("text", "label"), ("first text", "a"), ("second text", "a")])
+    last_line = tfmodels(*arguments, status=2).splitlines()[-1]
+    assert last_line.startswith("error: ")
+    assert message in last_line
+    assert not list(tmp_path.glob("savedmodels/*/*"))
+
+
+def test_a_diverging_run_leaves_the_last_model_alone(tfmodels, quick, sample_run):
+    arguments = ("train", *quick, "--export-dir", sample_run / "model")
+    assert "diverged" in tfmodels(*arguments, "--set", "learning_rate=1e6", status=2)
+    assert "classifier" in tfmodels("train", "--model", "btm", "--export-dir", sample_run / "model", status=2)
+    assert ServedModel(sample_run / "model").folder.name == "1"
+
+
+def test_the_topic_model_reuses_preprocessed_records_and_its_config(tfmodels, tmp_path):
+    arguments = ("--model", "btm", "--topics", "3", "--set", "topic_sweeps=5")
+    tfmodels("preprocess", *arguments)
+    (run,) = tmp_path.glob("runs/sample-btm-*")
+    assert len(list(run.glob("records/train-*.tfrecord"))) == 8
+    assert "savedmodels/sample-btm/1" in tfmodels("train", "--config", run / "config.json")
+    assert "Reusing the records" in tfmodels.notes
+    assert "Topics, largest first" in (run / "report.html").read_text()
+    assert tfmodels("predict", "savedmodels/sample-btm", "card", "--format", "csv").startswith(
+        "text,topic_0,topic_1,topic_2,tr"
+    )
+    assert len(tfmodels("predict", "savedmodels/sample-btm", "card", "").splitlines()) == 3
+
+
+def test_folds_score_every_row_once(tfmodels, quick, sample, tmp_path):
+    assert "over 2 folds" in tfmodels("train", *quick, "--topic-level", "none", "--folds", "2", "--run-dir", "run")
+    metrics = json.loads((tmp_path / "run/metrics.json").read_text())
+    assert metrics["test"]["rows"] == len(sample[0])
+    assert metrics["test"]["accuracy"] == pytest.approx(sum(fold["accuracy"] for fold in metrics["folds"]) / 2)
+
+
+def test_the_export_gives_trecs_reported_accuracy_from_raw_strings(tfmodels, quick, data_dir, tmp_path):
+    tfmodels("train", "--dataset", "trec", *quick, "--set", "epochs=2", "--run-dir", "run")
+    pairs = [line.split(" ", 1) for line in (data_dir / "trec/TREC_10.label").read_text("latin-1").strip().split("\n")]
+    labels = ServedModel("savedmodels/trec-topcnn").run([text for _, text in pairs])["label"]
+    accuracy = sum(tag.split(":")[0] == label for (tag, _), label in zip(pairs, labels, strict=True)) / 500
+    assert accuracy == json.loads((tmp_path / "run/metrics.json").read_text())["test"]["accuracy"] > 0.7
