@@ -1,0 +1,66 @@
+"""BHSG's pipeline, and the definitions in pipelines/, run as a user would but with small data."""
+
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+from tfmodels import orchestration
+from tfmodels.serving.loading import ServedModel
+
+pytest.importorskip("tfx", reason="TFX is not installed; tools/test installs it where it has wheels")
+
+DEFINITIONS = Path(__file__).parents[2] / "pipelines"
+BHSG = {"model": "bhsg", "dimensions": 16, "epochs": 3, "subsampling": 0}
+
+
+def run_definition(name, workshop, monkeypatch, **changes):
+    original = orchestration.make_pipeline
+    changes = {"root": workshop.root, "export_dir": workshop.export_dir, **changes}
+    monkeypatch.setattr(orchestration, "make_pipeline", lambda **given: original(**{**given, **changes}))
+    monkeypatch.setattr("sys.argv", [name])
+    runpy.run_path(str(DEFINITIONS / name), run_name="__main__")
+
+
+def test_bhsg_is_pushed_by_the_local_definition_and_a_worse_one_is_refused_by_the_command(workshop, monkeypatch):
+    rows = workshop.rows(300)
+    data = workshop.write("texts.csv", rows)
+    run_definition("local.py", workshop, monkeypatch, data={"data": data}, settings=BHSG)
+    found = ServedModel(workshop.export_dir / "1").run([text for text, _ in rows[:40]], "search")["ids"]
+    assert all(str(row) in ids[:5] for row, ids in enumerate(found))  # held-out rows are searchable too
+
+    run = workshop.run("--data", data, **{**BHSG, "dimensions": 1})
+    assert run.status == 1
+    (reason,) = run.summary["reasons"]
+    assert "regression" in reason
+    assert run.summary["gate"]["overall"]["blessed"] > 0.9
+    assert "VocabularyGen" in run.summary["cached"]
+    assert workshop.versions() == ["1"]
+
+
+def test_the_beam_definition_pushes_a_multi_label_model(workshop, monkeypatch):
+    pairs = zip(workshop.rows(150, seed=1), workshop.rows(150, seed=2), strict=True)
+    both = [(f"{one} {other}", "|".join(sorted({a, b}))) for (one, a), (other, b) in pairs]
+    data = {"data": workshop.write("texts.csv", both + workshop.rows(150)), "label_separator": "|"}
+    run_definition("beam.py", workshop, monkeypatch, data=data, settings={**workshop.small, "epochs": 8})
+    answer = ServedModel(workshop.export_dir / "1").run(["invoice fee receipt password reset locked"])
+    assert list(answer["labels"][0][answer["selected"][0]]) == ["billing", "login"]
+
+
+def test_the_kubeflow_definition_compiles(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(DEFINITIONS / "kubeflow.py"), run_name="__main__")
+    spec = json.loads((tmp_path / "pipeline.json").read_text())["pipelineSpec"]
+    tasks = spec["root"]["dag"]["tasks"]
+    assert {"ExampleGen", "StatisticsGen", "SchemaGen", "ExampleValidator", "DriftCheck", "TopicGen"} <= tasks.keys()
+    assert {"Evaluator", "ServerCheck", "Trainer"} <= set(tasks["Pusher"]["dependentTasks"])
+    assert "blessed" in tasks["Evaluator"]["triggerPolicy"]["condition"]
+    assert not any(task.get("cachingOptions") for task in tasks.values())
+    containers = [each["container"] for each in spec["deploymentSpec"]["executors"].values() if "container" in each]
+    assert {container["image"] for container in containers} == {"your-registry/tfmodels:latest"}
+
+    from tfx.utils.import_utils import import_class_by_path
+
+    for container in containers:  # each container finds its executor by this name
+        assert import_class_by_path(container["args"][container["args"].index("--executor_class_path") + 1]).Do

@@ -1,0 +1,110 @@
+"""The gate in TFMA's terms: the scored rows that it reads, its thresholds, and its results.
+
+Each row carries both models' scores, from 0 for wrong to 1 for right. Scoring them beforehand lets one Evaluator
+judge models with different labels, multi-label models and embeddings.
+"""
+
+import bisect
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_model_analysis as tfma
+from tfx.types.standard_artifacts import Examples
+
+from tfmodels.orchestration.plan import Gate
+from tfmodels.orchestration.storage import split_file
+
+SPLIT = "gate"
+LENGTHS = ("0-5", "6-10", "11-20", "21-50", "51+")
+
+_LENGTH_ENDS = (5, 10, 20, 50)
+_ROUNDING = 1e-9
+
+
+def length_range(tokens: int) -> str:
+    """Returns the one of `LENGTHS` that a number of tokens falls in."""
+    return LENGTHS[bisect.bisect_left(_LENGTH_ENDS, tokens)]
+
+
+def scored_example(labels: Sequence[str], tokens: int, scores: Mapping[str, float]) -> bytes:
+    """Returns the example of one row, with the scores of the "candidate" and of the "blessed" model, if any."""
+    example = tf.train.Example()
+    features = example.features.feature
+    features["class"].bytes_list.value.extend(label.encode(errors="replace") for label in labels)
+    features["length"].bytes_list.value.append(length_range(tokens).encode())
+    for name, score in {"best": 1.0, **scores}.items():
+        features[name].float_list.value.append(score)
+    return example.SerializeToString(deterministic=True)
+
+
+def begin_scores(scores: Examples, measure: str) -> str:
+    """Describes a scorer's output, and returns the prefix of the gzipped files that it is to write."""
+    scores.split_names = json.dumps([SPLIT])
+    scores.set_string_custom_property("measure", measure)
+    return split_file(scores, SPLIT, "scores")
+
+
+def eval_config(gate: Gate) -> tfma.EvalConfig:
+    """Returns the Evaluator's configuration. Without a blessed model, it drops the comparison."""
+    threshold = tfma.MetricThreshold(
+        value_threshold=tfma.GenericValueThreshold(lower_bound={"value": gate.floor - _ROUNDING}),
+        change_threshold=tfma.GenericChangeThreshold(
+            direction=tfma.MetricDirection.HIGHER_IS_BETTER, absolute={"value": -gate.tolerance - _ROUNDING}
+        ),
+    )
+    # A plain threshold would have to hold in every slice, however small.
+    overall = tfma.PerSliceMetricThreshold(slicing_specs=[tfma.SlicingSpec()], threshold=threshold)
+    metrics = [
+        tfma.MetricConfig(class_name="ExampleCount"),
+        tfma.MetricConfig(class_name="MeanPrediction", config='{"name": "score"}', per_slice_thresholds=[overall]),
+    ]
+    models = [
+        tfma.ModelSpec(
+            name=name,
+            is_baseline=name == "blessed",
+            model_type=tfma.constants.MATERIALIZED_PREDICTION,
+            label_key="best",
+            prediction_key=name,
+        )
+        for name in ("candidate", "blessed")
+    ]
+    return tfma.EvalConfig(
+        model_specs=models,
+        metrics_specs=[tfma.MetricsSpec(metrics=metrics)],
+        slicing_specs=[tfma.SlicingSpec(feature_keys=keys) for keys in ([], ["class"], ["length"])],
+    )
+
+
+def read_scores(evaluation: str) -> dict[str, Any]:
+    """Returns the "rows" and the "candidate" and "blessed" scores: "overall", and by "class" and "length"."""
+    found: dict[str, Any] = {"class": {}, "length": {}}
+    for metrics in tfma.load_metrics(evaluation):
+        row: dict[str, Any] = {}
+        for entry in metrics.metric_keys_and_values:
+            if entry.key.name == "example_count":
+                row["rows"] = int(entry.value.double_value.value)
+            elif not entry.key.is_diff:
+                row[entry.key.model_name or "candidate"] = entry.value.double_value.value
+        if keys := metrics.slice_key.single_slice_keys:
+            found[keys[0].column][keys[0].bytes_value.decode()] = row
+        else:
+            found["overall"] = row
+    by_length = {name: found["length"][name] for name in LENGTHS if name in found["length"]}
+    return {"overall": found["overall"], "class": dict(sorted(found["class"].items())), "length": by_length}
+
+
+def read_refusals(evaluation: str, measure: str, gate: Gate, overall: Mapping[str, float]) -> list[str]:
+    """Returns a sentence for each threshold that TFMA found the model to miss."""
+    reasons, own = [], f"Its {measure}, {overall['candidate']:.1%}, is"
+    for part in tfma.load_validation_result(evaluation).metric_validations_per_slice:
+        for failure in part.failures:
+            if failure.metric_threshold.HasField("value_threshold"):
+                reasons.append(f"{own} below the floor of {gate.floor:.1%} (--min-accuracy).")
+            else:
+                reasons.append(
+                    f"{own} a regression: the blessed model has {overall['blessed']:.1%}, and the tolerance is "
+                    f"{100 * gate.tolerance:.1f} points (--tolerance)."
+                )
+    return reasons
