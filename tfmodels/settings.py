@@ -74,6 +74,7 @@ class TopicSettings(Settings):
     topic_window: int = bounded(15, at_least=2)
     topic_alpha: float | None = bounded(None, above=0)
     topic_beta: float = bounded(0.01, at_least=1e-6)
+    drop_stop_words: bool = True
 
     @property
     def uses_topics(self) -> bool:
@@ -136,6 +137,7 @@ _PAPER_CLASSIFIER = {
     "topics": 100,
     "topic_sweeps": 200,
     "min_count": 1,
+    "drop_stop_words": False,
     "topic_embedding": "joint",
     "topic_width": None,
     "tune_vectors": True,
@@ -162,7 +164,7 @@ _PRESETS: dict[tuple[str, str], dict[str, Any]] = {
     ("toplstm", "default"): {"learning_rate": 0.004},
     ("topcnn", "paper"): _PAPER_CLASSIFIER,
     ("toplstm", "paper"): _PAPER_CLASSIFIER,
-    ("btm", "paper"): {"topics": 100},
+    ("btm", "paper"): {"topics": 100, "drop_stop_words": False},
 }
 
 

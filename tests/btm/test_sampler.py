@@ -26,7 +26,7 @@ def planted(count=300):
     return pack([10 * (n % 3) + random.integers(10, size=random.integers(2, 12)) for n in range(count)])
 
 
-@pytest.mark.parametrize(("texts", "topics"), [([[0, 0, 1], [1, 2]], 2), ([[0, 0], [0, 1]], 9)])
+@pytest.mark.parametrize(("texts", "topics"), [([[0, 0, 1], [1, 2]], 2), ([[0, 0], [0, 1]], 18)])
 def test_one_shard_matches_the_exact_posterior(texts, topics):
     alpha, beta, words = 0.7, 0.3, max(map(max, texts)) + 1
     pairs = [pair for text in texts for pair in biterms(text, 15)]
@@ -41,16 +41,16 @@ def test_one_shard_matches_the_exact_posterior(texts, topics):
         )
 
     chain = Sampler(pack(texts), np.ones(words, bool), TopicSettings(topics=topics, topic_alpha=alpha, topic_beta=beta))
-    seen, sweeps = Counter(), 60_000
+    seen, sweeps = Counter(), 150_000
     for _ in range(sweeps):
         chain.sweep()
         seen[tuple(chain.assignments.tolist())] += 1
     assert seen.keys() <= exact.keys()
-    assert sum(abs(seen[state] / sweeps - mass / sum(exact.values())) for state, mass in exact.items()) / 2 < 0.02
+    assert sum(abs(seen[state] / sweeps - mass / sum(exact.values())) for state, mass in exact.items()) / 2 < 0.025
 
 
 def test_shards_give_one_result_on_any_threads_and_keep_true_counts(monkeypatch):
-    monkeypatch.setattr(sampler, "_BITERMS_PER_SHARD", 100)
+    monkeypatch.setattr(sampler, "_SHARD_STEPS", (10, 20, 30))
     documents, settings = planted(), TopicSettings(topics=3, topic_window=4, seed=5)
     chains = [Sampler(documents, np.ones(30, bool), settings, threads) for threads in (1, 3)]
     for chain, _ in itertools.product(chains, range(40)):

@@ -7,14 +7,14 @@ Documents are packed: document `n` is `ids[offsets[n]:offsets[n + 1]]`. A biterm
 import numba
 import numpy as np
 
-BLOCK = 8
-"""Count arrays have a multiple of this many columns, so that the loops over topics need no remainder."""
+from tfmodels.btm.lanes import draw_topic
 
 _compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_inlined = numba.njit(inline="always")
 
 
-@_compiled
-def uniform(state: np.ndarray) -> float:
+@_inlined
+def _uniform(state: np.ndarray) -> float:
     """Returns a draw from [0, 1) and advances `state`, an array of one uint64 (SplitMix64)."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     bits = state[0]
@@ -40,29 +40,10 @@ def tally(
                 biterm += 1
 
 
-@_compiled
+@_inlined
 def _topic_factor(total: int, alpha: float, beta_sum: float) -> float:
     """The part of the Gibbs conditional that does not depend on the words."""
     return (total + alpha) / ((2 * total + beta_sum) * (2 * total + 1 + beta_sum))
-
-
-@_compiled
-def _find(weights: np.ndarray, target: float) -> int:
-    """Returns where the running sum of `weights` passes `target`: first the block, then the place in it."""
-    start = np.uint64(0)  # unsigned indices skip the check for negative ones
-    for _ in range(len(weights) // BLOCK - 1):
-        block = np.float32(0)
-        for place in range(BLOCK):
-            block += weights[start + np.uint64(place)]
-        if target < block:
-            break
-        target -= block
-        start += np.uint64(BLOCK)
-    found = np.int64(start)
-    for place in range(BLOCK - 1):
-        target -= weights[start + np.uint64(place)]
-        found += target >= 0
-    return found
 
 
 @_compiled
@@ -81,7 +62,7 @@ def sweep(
     """Draws a new topic for every biterm by collapsed Gibbs sampling, updating the counts in place."""
     words, columns = counts.shape
     beta_sum = words * beta
-    factors, weights = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
+    factors, sums = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
     for topic in range(topics):
         factors[topic] = _topic_factor(totals[topic], alpha, beta_sum)
     biterm = 0
@@ -97,13 +78,8 @@ def sweep(
                 factors[topic] = _topic_factor(totals[topic], alpha, beta_sum)
 
                 # When a word is paired with itself, its first draw has already raised the count for its second.
-                prior, other_prior = np.float32(beta), np.float32(beta + (one == other))
-                mass = np.float32(0)
-                for k in range(columns):
-                    weight = (np.float32(counts[one, k]) + prior) * (np.float32(counts[other, k]) + other_prior)
-                    weights[k] = weight * factors[k]
-                    mass += weights[k]
-                drawn = np.uint64(min(_find(weights, np.float32(uniform(state)) * mass), topics - 1))
+                drawn = draw_topic(counts, one, other, beta, beta + (one == other), factors, sums, _uniform(state))
+                drawn = min(drawn, np.uint32(topics - 1))
 
                 assignments[biterm] = drawn
                 counts[one, drawn] += 1

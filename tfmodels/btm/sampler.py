@@ -7,13 +7,14 @@ import numba
 import numpy as np
 
 from tfmodels.btm import kernels
+from tfmodels.btm.lanes import LANES
 from tfmodels.btm.parameters import TopicModel
 from tfmodels.errors import TfmodelsError
 from tfmodels.settings import TopicSettings
 from tfmodels.text.documents import Documents
 
-_SHARDS = 4
-_BITERMS_PER_SHARD = 100_000
+# Shards slow convergence a little, so there are more only where a sweep is long: one at each of these biterm counts.
+_SHARD_STEPS = (200_000, *range(10_000_000, 40_000_000, 5_000_000))
 
 
 class Sampler:
@@ -39,7 +40,7 @@ class Sampler:
             raise TfmodelsError("The training texts hold no words to learn topics from.")
 
         starts = np.concatenate([[0], np.cumsum(count_biterms(documents.lengths, settings.topic_window))])
-        shards = int(np.clip(starts[-1] // _BITERMS_PER_SHARD, 1, _SHARDS))
+        shards = 1 + sum(int(starts[-1]) >= step for step in _SHARD_STEPS)
         cuts = [*np.searchsorted(starts, np.arange(shards) * starts[-1] / shards), len(documents)]
         random = np.random.default_rng(settings.seed)
         self.assignments = random.integers(settings.topics, size=starts[-1], dtype=np.uint16)
@@ -49,7 +50,7 @@ class Sampler:
         ]
         self._states = random.integers(2**63, size=(shards, 16), dtype=np.uint64)  # a cache line or two each
 
-        columns = -(-settings.topics // kernels.BLOCK) * kernels.BLOCK
+        columns = -(-settings.topics // LANES) * LANES
         self._counts, self._totals = np.zeros((known.sum(), columns), np.int32), np.zeros(columns, np.int64)
         kernels.tally(self._ids, documents.offsets, settings.topic_window, self.assignments, self._counts, self._totals)
 

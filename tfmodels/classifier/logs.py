@@ -29,7 +29,7 @@ def log_results(
     settings: ClassifierSettings,
 ) -> None:
     """Logs the final scores with the hyperparameters, the confusion matrices and the embeddings."""
-    results = {}
+    results: dict[str, float] = {}
     for split, evaluation in evaluations.items():
         results |= {f"{split}/{name}": float(value) for name, value in evaluation.answers.scores().items()}
         confusion = summarize_confusion(evaluation.answers, evaluation.classes)

@@ -20,6 +20,7 @@ from tfmodels.records import files, manifest, schema, shards
 from tfmodels.reports.progress import progress_bar
 from tfmodels.settings import TopicSettings
 from tfmodels.text.documents import Documents
+from tfmodels.text.stop_words import find_stop_words
 from tfmodels.text.vocabulary import UNKNOWN, Vocabulary, index_texts
 
 _log = logging.getLogger(__name__)
@@ -127,10 +128,12 @@ def _fit_topics(
 ) -> tuple[TopicModel, dict[str, Any]]:
     counts = np.bincount(documents.ids, minlength=len(vocabulary))
     counts[UNKNOWN] = 0
-    frequent = counts >= settings.min_count
+    wanted = counts >= settings.min_count
+    if settings.drop_stop_words:
+        wanted &= ~find_stop_words(vocabulary.words, counts)
     # Punctuation says nothing of a topic. The later choices serve corpora that would be left with no words at all.
     is_word = np.array([word[:1].isalnum() for word in vocabulary.words])
-    known = next((flags for flags in (frequent & is_word, (counts > 0) & is_word) if flags.any()), counts > 0)
+    known = next((flags for flags in (wanted & is_word, (counts > 0) & is_word) if flags.any()), counts > 0)
 
     sampler, sample = Sampler(documents, known, settings), documents.head(_LIKELIHOOD_DOCUMENTS)
     history = []

@@ -53,7 +53,7 @@ def write_report(
         "topics": _topics(corpus, preprocessor),
         "figures": [
             ("Accuracy", "Training rows are scored with noise and dropout on.", _curve(fit, "accuracy")),
-            ("Loss", "Training stops when the validation loss no longer falls.", _curve(fit, "loss")),
+            ("Loss", "Only the validation loss, which is free of noise, decides when to stop.", _curve(fit, "loss")),
         ],
     }
     if evaluations:

@@ -109,7 +109,7 @@ def _add(total: np.ndarray, vector: np.ndarray, scale: float) -> None:
 
 
 @numba.njit(cache=True, fastmath=True)
-def _dot(one: np.ndarray, other: np.ndarray) -> float:
+def _dot(one: np.ndarray, other: np.ndarray) -> np.float32:
     total = np.float32(0)
     for place in range(len(one)):
         total += one[place] * other[place]

@@ -41,7 +41,7 @@ def train_topic_model(
     module = _TopicSignature(preprocessor, TopicInference(model.theta, model.phi, model.window))
     topic_words = io.BytesIO()
     np.save(topic_words, model.phi[model.known].T)
-    words = "\n".join(preprocessor.vocabulary.words[word] for word in np.flatnonzero(model.known))
+    words = "\n".join(preprocessor.vocabulary.words[word] for word in np.flatnonzero(model.known).tolist())
     metadata = {
         "labels": [],
         "settings": exportable(settings),

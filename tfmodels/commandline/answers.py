@@ -23,7 +23,7 @@ _TOKENS_SHOWN = 6
 def make_printer(form: str, columns: Sequence[str], metadata: Mapping[str, Any]) -> "_Printer":
     """Returns a function that prints a batch of (text, input cells) rows with the model's outputs for them."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a text may hold anything, and files are UTF-8 in any locale
-        sys.stdout.reconfigure(errors="backslashreplace", **({} if form == "table" else {"encoding": "utf-8"}))
+        sys.stdout.reconfigure(errors="backslashreplace", encoding=None if form == "table" else "utf-8")
     return {"table": _Table, "jsonl": _JsonLines, "csv": _Csv}[form](columns, metadata)
 
 
@@ -79,7 +79,7 @@ class _Csv(_Printer):
         else:
             fields = {f"topic_{n}": value for n, value in enumerate(answer["topics"])}
         record = self._beside_input(cells, {**fields, "truncated": answer["truncated"]})
-        rows = [record.values()] if self._started else [record.keys(), record.values()]
+        rows = [[*record.values()]] if self._started else [[*record], [*record.values()]]
         csv.writer(sys.stdout).writerows(map(_as_plain_cell, row) for row in rows)
 
 

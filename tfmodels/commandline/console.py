@@ -44,7 +44,9 @@ def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Nam
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except (TfmodelsError, OSError, *_tensorflow_file_errors()) as error:
+    except Exception as error:
+        if not isinstance(error, (TfmodelsError, OSError, *_tensorflow_file_errors())):
+            raise
         if flags.verbose:
             traceback.print_exc()
         _say(f"error: {getattr(error, 'message', error)}")

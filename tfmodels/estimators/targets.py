@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-import scipy.sparse
 
 from tfmodels.errors import TfmodelsError
 from tfmodels.estimators.base import is_missing
@@ -45,7 +44,7 @@ def read_targets(y: Any, count: int) -> tuple[Targets, _Labels]:
     """Returns the classes in `y`, and each row's label names."""
     if isinstance(y, str | bytes) or not isinstance(y, Iterable):
         raise TfmodelsError(f"y must hold a label for each text; received {y!r}.")
-    y = y.toarray() if scipy.sparse.issparse(y) else y
+    y = y.toarray() if hasattr(y, "toarray") else y
     rows = np.asarray(y).tolist() if hasattr(y, "shape") else list(y)
     if getattr(y, "shape", ())[1:] == (1,):
         rows = [row[0] for row in rows]

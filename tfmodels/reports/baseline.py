@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
@@ -24,7 +23,7 @@ def baseline_choices(
     vectorizer = TfidfVectorizer(sublinear_tf=True, max_features=200_000, **options)
     features, new_features = vectorizer.fit_transform(texts), vectorizer.transform(new_texts)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", (ConvergenceWarning, UserWarning))  # type: ignore[arg-type]
+        warnings.simplefilter("ignore", UserWarning)  # of slow convergence, or a class with no rows
         if multi_label:  # unweighted, rare classes would never be selected
             each = OneVsRestClassifier(LinearSVC(C=0.1, class_weight="balanced", tol=0.01, random_state=0))
             chosen = each.fit(features, truth).predict(new_features).astype(bool)

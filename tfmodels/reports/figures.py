@@ -98,5 +98,5 @@ def _axes(horizontal: str, vertical: str, *, percent: bool = False) -> Axes:
 
 def _save(axes: Axes, kind: str) -> bytes:
     buffer = io.BytesIO()
-    axes.figure.savefig(buffer, format=kind, metadata={"Date": None} if kind == "svg" else None)
+    axes.figure.canvas.print_figure(buffer, format=kind, metadata={"Date": None} if kind == "svg" else None)
     return buffer.getvalue()

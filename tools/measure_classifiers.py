@@ -1,0 +1,83 @@
+"""Trains classifiers with the `train` command and prints their scores, time, memory, size and latency.
+
+It is resumable: a finished run is read back from --folder. Times mean something only on a quiet machine.
+
+    python tools/measure_classifiers.py trec --seeds 3
+    python tools/measure_classifiers.py trec --seeds 3 --model toplstm     (other flags go to `train`)
+"""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from tfmodels.data.loading import load_corpus
+from tfmodels.data.source import Source
+from tfmodels.serving.loading import ServedModel
+
+
+def train(folder: Path, flags: list[str]) -> dict[str, float]:
+    """Returns the test scores, wall time and peak memory of one run, which is made unless it is in `folder`."""
+    result = folder / "result.json"
+    if not result.exists():
+        paths = ["--run-dir", str(folder / "run"), "--export-dir", str(folder / "model")]
+        started = time.perf_counter()
+        process = subprocess.Popen([sys.executable, "-m", "tfmodels.train", *flags, *paths], stdout=sys.stderr)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"train {' '.join(flags)} failed.")
+        metrics = json.loads((folder / "run/metrics.json").read_text())
+        baseline = {f"baseline_{name}": metrics["baseline"][name] for name in ("accuracy", "macro_f1")}
+        gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+        cost = {"seconds": time.perf_counter() - started, "peak_gb": gigabytes}
+        result.write_text(json.dumps({**metrics["test"], **baseline, **cost}))
+    return json.loads(result.read_text())
+
+
+def serving_cost(export: Path, dataset: str) -> dict[str, float]:
+    """Returns an export's size, its median time for one raw text, and its texts a second in batches."""
+    model, texts = ServedModel(export), load_corpus(Source(dataset=dataset)).train.texts[:2000]
+    model.run(texts[:10])
+    times = []
+    for batch in (*([text] for text in texts[:500]), texts):
+        started = time.perf_counter()
+        model.run(batch, outputs=["label", "confidence", "abstain"])
+        times.append(time.perf_counter() - started)
+    size = sum(path.stat().st_size for path in model.folder.rglob("*") if path.is_file())
+    return {
+        "export_mb": size / 1e6,
+        "one_text_ms": 1e3 * statistics.median(times[:-1]),
+        "texts_a_second": len(texts) / times[-1],
+    }
+
+
+def main() -> None:
+    """Prints each figure's mean over the seeds, and its value for each."""
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("dataset")
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--folder", type=Path, default=Path("runs/measurements"))
+    flags, others = parser.parse_known_args()
+
+    name = re.sub(r"\W+", "-", " ".join([flags.dataset, *others]))
+    folders = [flags.folder / name / f"seed-{seed}" for seed in range(flags.seeds)]
+    runs = [
+        train(folder, ["--dataset", flags.dataset, f"--seed={seed}", *others]) for seed, folder in enumerate(folders)
+    ]
+    print(name)
+    for key in (key for key, value in runs[0].items() if isinstance(value, float)):
+        values = [run[key] for run in runs]
+        print(f"  {key:<26}{statistics.mean(values):9.4f}   ({', '.join(f'{value:.4f}' for value in values)})")
+    for key, value in serving_cost(folders[0] / "model", flags.dataset).items():
+        print(f"  {key:<26}{value:9.2f}")
+
+
+if __name__ == "__main__":
+    main()
