@@ -11,6 +11,7 @@ import time
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from tfmodels import train
 from tfmodels.serving.loading import ServedModel
@@ -110,3 +111,9 @@ def test_two_workers_survive_the_loss_of_one(flags, start, tmp_path):
     assert "Model" not in finish(worker)
     assert [path.name for path in (tmp_path / "model").glob("[0-9]*")] == ["1"]
     assert json.loads((tmp_path / "run/metrics.json").read_text())["test"]["accuracy"] > 0.4
+
+
+def test_the_run_folder_may_be_on_another_file_system(flags, answers, unbroken, tmp_path):
+    assert train.main([*flags(tmp_path), "--run-dir", "ram://run"]) == 0
+    assert {"config.json", "metrics.json", "report.html"} <= set(tf.io.gfile.listdir("ram://run"))
+    np.testing.assert_array_equal(answers(tmp_path), unbroken)
