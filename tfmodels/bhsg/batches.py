@@ -19,7 +19,7 @@ SPAN_NEGATIVES = 8
 
 _SHUFFLED_RECORDS = 20_000
 _BATCH_TOKENS = 8192
-_TRAINING_TOKENS = 10_000_000
+_TRAINING_TOKENS = 6_000_000
 
 
 class Batch(NamedTuple):
@@ -28,16 +28,19 @@ class Batch(NamedTuple):
     Attributes:
         rows: `[documents]` the documents' numbers.
         words: `[columns]` the distinct word ids.
+        context_words: The first of those, as far as the spans reach.
         counts: `[documents, columns]` occurrences.
         positives: `[documents, columns]` layer one's term frequencies, as expected after subsampling.
         noise: `[columns]` the frequencies by which layer one's negatives are weighted.
-        spans: `[spans, length]` the tokens that survived subsampling, end to end, for layer two.
+        spans: `[spans, length]` layer two's tokens, end to end: those of `window_share` of the documents that
+            survived subsampling.
         owners: `[spans, length]` which document each of those came from; -1 for padding.
         span_negatives: `[spans, SPAN_NEGATIVES]` layer two's negative words.
     """
 
     rows: tf.Tensor
     words: tf.Tensor
+    context_words: tf.Tensor
     counts: tf.Tensor
     positives: tf.Tensor
     noise: tf.Tensor
@@ -81,8 +84,12 @@ def make_batch(
     """Builds the batch of `[documents, None]` int32 ids, given each word's `keep` probability and a `[2]` seed."""
     bags = Bags.of(ids)
     positives = bags.weighted(keep, settings)
-    draws = tf.random.stateless_uniform(tf.shape(ids.values), seed * [1, 2])
-    kept = tf.where(draws < tf.gather(keep, ids.values))[:, 0]
+    # The documents come shuffled, so the first few are a fair sample. Their words are the first columns.
+    sampled = ids.row_splits[
+        tf.cast(tf.math.ceil(settings.window_share * tf.cast(bags.documents, tf.float32)), tf.int32)
+    ]
+    draws = tf.random.stateless_uniform([sampled], seed * [1, 2])
+    kept = tf.where(draws < tf.gather(keep, ids.values[:sampled]))[:, 0]
     tokens, owners = tf.gather(bags.token_columns, kept), tf.gather(tf.cast(ids.value_rowids(), tf.int32), kept)
     length = span_length(settings.window)
     padding = [[0, length - tf.size(tokens) % length]]
@@ -93,6 +100,7 @@ def make_batch(
     return Batch(
         rows=rows,
         words=bags.words,
+        context_words=bags.words[: tf.reduce_max(tokens) + 1],
         counts=bags.matrix(bags.counts),
         positives=positives,
         noise=tf.reduce_sum(positives, 0),

@@ -14,10 +14,10 @@ from tfmodels.text.tokenizer import split_in_chunks, split_words
 from tfmodels.text.vocabulary import UNKNOWN
 
 _BLOCK_TEXTS = 16
-_NEGATIVE_DRAWS = 256
-_WHITENING_TEXTS = 20_000
+_WHITENING_TEXTS = 10_000
 # t depends on d through the words' weights alone, so a rough d serves it as well as an exact one.
-_DEFAULT_STEPS = {"t": 1, "w": 0, "d": 15}
+_DEFAULT_STEPS = {"t": 1, "w": 0, "d": 5}
+_NEGATIVE_DRAWS = {"t": 256, "w": 1, "d": 2048}
 
 
 def map_blocks(function: Callable[[slice], tuple[tf.Tensor, ...]], rows: tf.Tensor, types: Sequence[Any]) -> list[Any]:
@@ -48,18 +48,16 @@ class Embedder(tf.Module):
         self._settings = settings
         keep = keep_probabilities(records.vocabulary.counts, settings.subsampling)
         rarity = np.log((records.documents + 1) / (records.document_counts + 0.5))
-        negatives, noise = _spread_negatives(keep * records.document_counts)
-        covariance = (word_vectors[negatives].T * noise).astype(np.float64) @ word_vectors[negatives]
-        curvature = (1 + settings.negatives) / 4 * covariance + max(settings.weight_decay, 1e-3) * np.eye(
-            len(covariance)
-        )
+        importance = rarity**settings.idf_power * records.burstiness**settings.burstiness_power
+        frequencies = keep * records.document_counts
+        negatives, noise = _spread_negatives(frequencies, _NEGATIVE_DRAWS[settings.representation])
 
         self._table = records.vocabulary.table()
         self._vectors = _frozen(word_vectors)
         self._keep = _frozen(keep)
-        self._importance = _frozen(rarity if settings.term_weighting == "tfidf" else keep)
+        self._importance = _frozen(importance if settings.term_weighting == "tfidf" else keep)
         self._negatives, self._noise = tf.Variable(negatives, dtype=tf.int32, trainable=False), _frozen(noise)
-        self._preconditioner = _frozen(np.linalg.inv(curvature))
+        self._preconditioner = _frozen(_inverse_curvature(word_vectors, frequencies, settings))
         self._centre, self._whitener = _frozen(np.zeros(settings.dimensions)), _frozen(np.eye(settings.dimensions))
         self._embed_chunk = tf.function(
             lambda tokens: self.embed_tokens(tokens)[0], [tf.RaggedTensorSpec([None, None], tf.string)], autograph=False
@@ -145,12 +143,21 @@ class Embedder(tf.Module):
         self._whitener.assign(((directions * scales) @ directions.T).astype(np.float32))
 
 
-def _spread_negatives(frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _inverse_curvature(word_vectors: np.ndarray, frequencies: np.ndarray, settings: BHSGSettings) -> np.ndarray:
+    """Returns the damped inverse Hessian of Eq. 3 at d = 0, for a text that uses words as the whole corpus does."""
+    covariance = (word_vectors.T * (frequencies / frequencies.sum()).astype(np.float32)) @ word_vectors
+    curvature = (1 + settings.negatives) / 4 * covariance.astype(np.float64)
+    return np.linalg.inv(
+        curvature + (settings.weight_decay + np.trace(curvature) / len(curvature)) * np.eye(len(curvature))
+    )
+
+
+def _spread_negatives(frequencies: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the distinct words at evenly spaced quantiles of the frequencies, and the share each stands for."""
-    quantiles = (np.arange(_NEGATIVE_DRAWS) + 0.5) / _NEGATIVE_DRAWS
+    quantiles = (np.arange(count) + 0.5) / count
     totals = np.cumsum(frequencies)
     words, draws = np.unique(np.searchsorted(totals, quantiles * totals[-1]), return_counts=True)
-    return words.astype(np.int32), draws / _NEGATIVE_DRAWS
+    return words.astype(np.int32), draws / count
 
 
 def _frozen(values: np.ndarray) -> tf.Variable:

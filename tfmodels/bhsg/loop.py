@@ -36,11 +36,19 @@ class Table:
         self.vectors = tf.Variable(start)
         self.squares = tf.Variable(np.full(len(start), squares, np.float32))
 
+    def read(self, rows: tf.Tensor) -> tf.Tensor:
+        """Returns rows of the current replica's copy. `tf.gather` would first copy all of a mirrored table."""
+        return tf.raw_ops.ResourceGather(resource=self.vectors.handle, indices=rows, dtype=tf.float32)
+
     def descend(self, rows: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
         """Steps the distinct `rows` on every replica's copy, and touches no other row."""
-        squares = tf.gather(self.squares, rows) + objective.squared_lengths(gradients)
-        self.squares.scatter_update(tf.IndexedSlices(squares, rows))
-        self.vectors.scatter_sub(tf.IndexedSlices(gradients * (rate * tf.math.rsqrt(squares))[:, None], rows))
+
+        def update(vectors: tf.Variable, squares: tf.Variable) -> None:
+            sums = tf.gather(squares, rows) + objective.squared_lengths(gradients)
+            squares.scatter_update(tf.IndexedSlices(sums, rows))
+            vectors.scatter_sub(tf.IndexedSlices(gradients * (rate * tf.math.rsqrt(sums))[:, None], rows))
+
+        self.vectors.distribute_strategy.extended.update(self.vectors, update, (self.squares,))
 
 
 class Trainer:
@@ -112,26 +120,23 @@ class Trainer:
             progress = tf.cast(step, tf.float32) / (self.schedule.epochs * self.schedule.steps)
             joint = progress >= self._settings.pretraining_fraction
             measure = tf.equal((end - 1 - step) % _STEPS_PER_MEASUREMENT, 0)
-            rows, words, gradients, losses = self._strategy.run(self._differentiate, (next(batches), joint, measure))
+            batch = next(batches)
+            gradients, losses = self._strategy.run(self._differentiate, (batch, joint, measure))
             rate = self._settings.learning_rate * (1 - progress)
             # A document can come twice in the batch that ends an epoch, but a replica's words are distinct.
-            self.documents.descend(*self._combine(rows, gradients.documents, distinct=False), rate)
-            self.words.descend(*self._combine(words, gradients.words, distinct=True), rate)
-            self.contexts.descend(*self._combine(words, gradients.contexts, distinct=True), rate)
+            self.documents.descend(*self._combine(batch.rows, gradients.documents, distinct=False), rate)
+            self.words.descend(*self._combine(batch.words, gradients.words, distinct=True), rate)
+            self.contexts.descend(*self._combine(batch.context_words, gradients.contexts, distinct=True), rate)
             return step + 1, sums + self._strategy.reduce("SUM", losses, axis=None)
 
         return tf.while_loop(lambda step, _: step < end, take_step, (first, tf.zeros((3, 2))), parallel_iterations=1)[1]
 
-    def _differentiate(
-        self, batch: Batch, joint: tf.Tensor, measure: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor, Vectors, tf.Tensor]:
+    def _differentiate(self, batch: Batch, joint: tf.Tensor, measure: tf.Tensor) -> tuple[Vectors, tf.Tensor]:
         vectors = Vectors(
-            tf.gather(self.documents.vectors, batch.rows),
-            tf.gather(self.words.vectors, batch.words),
-            tf.gather(self.contexts.vectors, batch.words),
+            self.documents.read(batch.rows), self.words.read(batch.words), self.contexts.read(batch.context_words)
         )
         losses = tf.cond(measure, lambda: objective.losses(batch, vectors, self._settings), lambda: tf.zeros((3, 2)))
-        return batch.rows, batch.words, objective.gradients(batch, vectors, self._settings, joint), losses
+        return objective.gradients(batch, vectors, self._settings, joint), losses
 
     def _combine(self, rows: tf.Tensor, gradients: tf.Tensor, *, distinct: bool) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the distinct rows of all replicas and their summed gradients, so that all take the same step."""

@@ -126,11 +126,10 @@ def _span_pairs(batch: Batch, settings: BHSGSettings) -> tuple[tf.Tensor, tf.Ten
 def _span_gradients(batch: Batch, vectors: Vectors, settings: BHSGSettings) -> tuple[tf.Tensor, tf.Tensor]:
     contexts, inputs, scores = _span_scores(batch, vectors)
     positives, pairs = _span_pairs(batch, settings)
-    errors = settings.window_weight * (pairs * tf.sigmoid(scores) - positives)
-    columns = tf.size(batch.words)
+    errors = settings.window_weight / settings.window_share * (pairs * tf.sigmoid(scores) - positives)
     return (
-        sum_rows(tf.matmul(errors, contexts, transpose_a=True), _span_inputs(batch), columns),
-        sum_rows(tf.matmul(errors, inputs), batch.spans, columns),
+        sum_rows(tf.matmul(errors, contexts, transpose_a=True), _span_inputs(batch), tf.size(batch.words)),
+        sum_rows(tf.matmul(errors, inputs), batch.spans, tf.size(batch.context_words)),
     )
 
 

@@ -15,6 +15,7 @@ from tfmodels.records import schema
 from tfmodels.records.files import read_arrays, write_arrays
 from tfmodels.records.manifest import read_manifest, reuse_or_clear, write_manifest
 from tfmodels.records.shards import write_shards
+from tfmodels.text.documents import Documents
 from tfmodels.text.vocabulary import UNKNOWN, Vocabulary, index_texts
 
 SPLIT = "train"
@@ -32,12 +33,15 @@ class Records:
         folder: Where they are.
         vocabulary: Their words.
         document_counts: `[vocabulary]` how many documents hold each word.
+        burstiness: `[vocabulary]` about the mean of 1 + log(occurrences) in those documents. A text repeats the
+            words that it is about, so this is near 1 for the others.
         documents: How many records there are, which is one for each text with a known word.
     """
 
     folder: str
     vocabulary: Vocabulary
     document_counts: np.ndarray
+    burstiness: np.ndarray
     documents: int
 
     @property
@@ -56,17 +60,16 @@ def write_records(texts: Sequence[str], settings: BHSGSettings, folder: str) -> 
         _log.info("Reusing the records in %s.", folder)
         return
     vocabulary, encoded = index_texts(texts, **limits)
-    documents = [ids for ids in encoded.keep_words(np.arange(len(vocabulary)) != UNKNOWN) if len(ids)]
+    encoded = encoded.keep_words(np.arange(len(vocabulary)) != UNKNOWN)
+    documents = [ids for ids in encoded if len(ids)]
     if not documents:
         hint = f" that occurs {settings.min_count} times. Lower min_count" if settings.min_count > 1 else ""
         raise TfmodelsError(f"There is nothing to learn from: the {len(texts):,} texts hold no word{hint}.")
-    document_counts = np.zeros(len(vocabulary), np.int64)
-    for ids in documents:
-        document_counts[ids] += 1  # once for each distinct id
+    statistics = {"tokens": vocabulary.counts, **_count_by_document(encoded, len(vocabulary))}
     # A batch supplies its own negatives, so even a file sorted by topic must give mixed batches.
     order = np.random.default_rng(0).permutation(len(documents)).tolist()
     write_shards(folder, SPLIT, (schema.serialize(row, documents[row]) for row in order))
-    write_arrays(os.path.join(folder, _STATISTICS_FILE), {"tokens": vocabulary.counts, "documents": document_counts})
+    write_arrays(os.path.join(folder, _STATISTICS_FILE), statistics)
     write_manifest(folder, digest.hexdigest(), {"documents": len(documents), "words": list(vocabulary.words)})
 
 
@@ -74,4 +77,12 @@ def read_records(folder: str) -> Records:
     """Returns what `write_records` wrote."""
     manifest = read_manifest(folder)
     counts = read_arrays(os.path.join(folder, _STATISTICS_FILE))
-    return Records(folder, Vocabulary(manifest["words"], counts["tokens"]), counts["documents"], manifest["documents"])
+    vocabulary = Vocabulary(manifest["words"], counts["tokens"])
+    return Records(folder, vocabulary, counts["documents"], counts["burstiness"], manifest["documents"])
+
+
+def _count_by_document(documents: Documents, words: int) -> dict[str, np.ndarray]:
+    owners = np.repeat(np.arange(len(documents)), documents.lengths)
+    cells, counts = np.unique(owners * words + documents.ids, return_counts=True)
+    holders = np.bincount(cells % words, minlength=words)
+    return {"documents": holders, "burstiness": 1 + np.bincount(cells % words, np.log(counts), words) / (holders + 1)}

@@ -26,8 +26,8 @@ from tfmodels.training.strategy import is_chief, wait_for_workers
 
 VECTORS_FILE = "vectors.txt"
 
-_KEYWORD_WEIGHT = 0.3
-_KEYWORD_WEIGHTS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_DEFAULT_KEYWORD_WEIGHT = 0.3
+KEYWORD_WEIGHTS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _PROJECTED_TEXTS = 2000
 
 _log = logging.getLogger(__name__)
@@ -101,13 +101,13 @@ def _choose_keyword_weight(index: Index, queries: Queries | None, settings: BHSG
     if settings.keyword_weight is not None:
         return settings.keyword_weight
     if queries is None or not (queries := split_queries(queries)[0]).texts:
-        return _KEYWORD_WEIGHT
+        return _DEFAULT_KEYWORD_WEIGHT
     search = functools.partial(tf.function(index.search, autograph=False), tf.constant(queries.texts))
 
     def precision(weight: float) -> float:
         return ranking_scores(np.vectorize(bytes.decode)(search(tf.constant(weight))["ids"]), queries.relevant)["map"]
 
-    return max(_KEYWORD_WEIGHTS, key=precision)
+    return max(KEYWORD_WEIGHTS, key=precision)
 
 
 def _servable(index: Index, keyword_weight: float, settings: BHSGSettings) -> Servable:
