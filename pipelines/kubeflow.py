@@ -1,5 +1,9 @@
 """Compiles a pipeline to pipeline.json, the spec to submit to Vertex AI Pipelines or Kubeflow. It needs no network."""
 
+import os
+
+os.environ.setdefault("NO_GCE_CHECK", "true")  # compiling needs no credentials
+
 from tfx.orchestration.kubeflow.v2.kubeflow_v2_dag_runner import KubeflowV2DagRunner, KubeflowV2DagRunnerConfig
 
 from tfmodels.orchestration import make_pipeline

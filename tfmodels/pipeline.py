@@ -26,20 +26,17 @@ def _pipeline(flags: argparse.Namespace) -> int:
     from tfmodels.orchestration import installation, plan, quiet, summary
 
     installation.require_tfx()
-    planned = plan.plan_local_run(
-        source(flags),
-        settings := chosen_settings(flags),
-        plan.make_gate(settings, flags.min_accuracy, flags.tolerance),
-        root=flags.pipeline_root,
-        export_dir=flags.export_dir,
-    )
+    settings = chosen_settings(flags)
+    gate = plan.make_gate(settings, flags.min_accuracy, flags.tolerance)
+    planned = plan.plan_local_run(source(flags), settings, gate, root=flags.pipeline_root, export_dir=flags.export_dir)
     with quiet.local_tfx(flags.verbose):
+        console.load_tensorflow(flags.verbose)
         from tfmodels.orchestration.local import run_locally
 
         result = run_locally(planned)
     if result["outcome"] == "pushed" and result["previous_version"] and "blessed" not in result["gate"]["overall"]:
-        warn(f"The model was not compared with {result['previous_version']}, which this pipeline root did not push.")
-    print(summary.describe(result))
+        warn(f"The model was not compared with {result['previous_version']}, of which the pipeline root has no record.")
+    print(*map(console.printable, summary.describe(result)), sep="\n")
     return int(result["outcome"] == "refused")
 
 

@@ -44,8 +44,7 @@ def served_after_first(shop, first):
 
 @pytest.fixture(scope="module")
 def worse(shop, data, served_after_first):
-    untrained = {**shop.small, "learning_rate": 1e-9, "epochs": 1}
-    return shop.run("--data", data, "--min-accuracy", "0.9", **untrained), shop.served_files()
+    return shop.run("--data", data, "--min-accuracy", "0.9", max_tokens=1, **shop.small), shop.served_files()
 
 
 @pytest.fixture(scope="module")
@@ -92,9 +91,9 @@ def test_a_good_model_is_pushed_as_version_1(shop, first):
 
 
 def test_only_our_own_notes_reach_stderr(first):
-    starts = ("Reading ", "warning: ", "Loading TFX", "Topics", "Training", "The gate leaves out")
+    starts = ("Read ", "warning: ", "Loading TFX", "Topics", "Training", "The gate leaves out")
     assert [line for line in first.stderr.splitlines() if line and not line.startswith(starts)] == []
-    assert first.stderr.count("Reading ") == first.stderr.count("without a label") == 1
+    assert first.stderr.count("Read ") == first.stderr.count("without a label") == 1
 
 
 def test_the_gate_agrees_with_the_run_and_reports_by_class_and_length(first):
@@ -111,7 +110,7 @@ def test_beam_writes_the_very_records_that_train_does(shop, data, first, tmp_pat
     from tfmodels.classifier.preprocessing import SPLITS, prepare
 
     prepare(_split(data, 0.1), make_settings(shop.small), str(tmp_path / "records"))
-    (written,) = shop.root.glob("TopicGen/records/*/records")
+    written = min(shop.root.glob("TopicGen/records/*"), key=lambda path: int(path.name)) / "records"
 
     def contents(folder):
         return {path.name: path.read_bytes() for name in SPLITS for path in folder.glob(f"{name}-*")}
@@ -132,14 +131,10 @@ def test_a_worse_model_is_refused_with_both_reasons(worse, first, served_after_f
     assert served == served_after_first
 
 
-def test_a_changed_setting_reruns_only_the_steps_that_it_affects(worse):
-    assert set(worse[0].summary["cached"]) == {
-        "ExampleGen",
-        "StatisticsGen",
-        "SchemaGen",
-        "ExampleValidator",
-        "TopicGen",
-    }
+def test_a_changed_setting_reruns_only_the_steps_that_it_affects(worse, unloadable):
+    of_the_data = {"ExampleGen", "StatisticsGen", "SchemaGen", "ExampleValidator"}
+    assert set(worse[0].summary["cached"]) == of_the_data
+    assert set(unloadable[0].summary["cached"]) == {*of_the_data, "TopicGen"}
 
 
 def test_an_unchanged_run_trains_nothing_and_pushes_no_duplicate(repeated, served_after_first):
@@ -183,3 +178,12 @@ def test_drift_is_reported(grown):
     run = grown[0]
     assert all(measure["drifted"] for name, measure in run.summary["drift"]["measures"].items() if name != "topics")
     assert "New labels: 'weather'" in run.stdout
+
+
+def test_after_a_rollback_the_comparison_is_with_the_model_that_is_served(shop, data, grown):
+    shutil.rmtree(shop.export_dir / "2")
+    shutil.rmtree(shop.root / "DriftCheck")  # as a user who frees some disk might
+    run = shop.run("--data", data, "--min-accuracy", "1.01", test_fraction=0.25, **shop.small)
+    assert run.summary["gate"]["class"]["weather"]["blessed"] == 0
+    assert run.summary["drift"] is None
+    assert (run.status, shop.versions()) == (1, ["1"])

@@ -10,8 +10,6 @@ from tfmodels import predict, train
 pytest.importorskip("tfx.v1", reason="TFX is not installed; tools/test installs it where it has wheels")
 
 import apache_beam as beam
-import tensorflow as tf
-from tfx.utils import io_utils
 
 from tfmodels.orchestration import Predict
 
@@ -50,14 +48,12 @@ def test_bhsg_trains_exports_and_embeds(export):
     assert query @ billing > query @ login
 
 
-@pytest.mark.parametrize("place", ["local", "object store"])
+@pytest.mark.parametrize("place", ["{}", "file://{}/1"])
 def test_beam_scores_in_bulk(export, place, tmp_path):
-    model = classifier(export, "topcnn")
-    if place == "object store":
-        io_utils.copy_dir(str(model / "1"), model := "ram://bucket/model")
+    model = place.format(classifier(export, "topcnn"))
     with beam.Pipeline(argv=["--runner=FnApiRunner"]) as pipeline:
         answers = pipeline | beam.Create(TEXTS * 300) | Predict(model, outputs=["label"])
         _ = answers | beam.Map(json.dumps) | beam.io.WriteToText(str(tmp_path / "answers"))
-    lines = [line for path in tf.io.gfile.glob(f"{tmp_path}/answers*") for line in tf.io.gfile.GFile(path)]
+    lines = [line for path in tmp_path.glob("answers*") for line in path.read_text().splitlines()]
     expected = [[TEXTS[0], {"label": "billing"}]] * 300 + [[TEXTS[1], {"label": "login"}]] * 300
     assert sorted(map(json.loads, lines), key=str) == expected

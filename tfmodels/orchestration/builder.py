@@ -14,6 +14,7 @@ from tfx.types.standard_artifacts import Model, ModelBlessing
 
 from tfmodels.orchestration import gate, trainer
 from tfmodels.orchestration import plan as planning
+from tfmodels.orchestration.blessed import ServedBlessedModelStrategy
 from tfmodels.orchestration.classifier_scores import ClassifierScorer
 from tfmodels.orchestration.drift import DriftCheck
 from tfmodels.orchestration.embedding_scores import EmbeddingScorer
@@ -118,10 +119,11 @@ def _training_steps(plan: Plan, examples: Any) -> tuple[Any, Any]:
 
 def _gate_steps(plan: Plan, examples: Any, training: Any) -> list[Any]:
     model = training.outputs["model"]
+    strategy: dict[str, Any] = {"strategy_class": ServedBlessedModelStrategy, "config": {"export_dir": plan.export_dir}}
+    if "://" in plan.root or "://" in plan.export_dir:  # Kubeflow knows only TFX's own strategies
+        strategy = {"strategy_class": tfx.dsl.experimental.LatestBlessedModelStrategy}
     resolver = tfx.dsl.Resolver(
-        strategy_class=tfx.dsl.experimental.LatestBlessedModelStrategy,
-        model=tfx.dsl.Channel(type=Model),
-        model_blessing=tfx.dsl.Channel(type=ModelBlessing),
+        **strategy, model=tfx.dsl.Channel(type=Model), model_blessing=tfx.dsl.Channel(type=ModelBlessing)
     ).with_id("LatestBlessedResolver")
     blessed, server_check = resolver.outputs["model"], ServerCheck(model=model)
     loads = server_check.outputs["blessing"]

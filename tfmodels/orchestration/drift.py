@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact
 from tfx.dsl.component.experimental.decorators import component
 from tfx.types.experimental.simple_artifacts import Statistics
@@ -49,7 +50,8 @@ def DriftCheck(  # noqa: N802
         profile: Its profile.json holds the report as "drift", which is null in a first run.
         previous: The last run's profile.
     """
-    write_profile(read_corpus(examples.uri), profile.uri, None if previous is None else previous.uri)
+    kept = previous is not None and tf.io.gfile.exists(os.path.join(previous.uri, PROFILE_FILE))
+    write_profile(read_corpus(examples.uri), profile.uri, previous.uri if kept else None)
 
 
 def write_profile(corpus: Corpus, folder: str, previous: str | None) -> None:

@@ -83,9 +83,11 @@ def read_scores(evaluation: str) -> dict[str, Any]:
     for metrics in tfma.load_metrics(evaluation):
         row: dict[str, Any] = {}
         for entry in metrics.metric_keys_and_values:
+            if entry.key.is_diff:
+                continue
             if entry.key.name == "example_count":
                 row["rows"] = int(entry.value.double_value.value)
-            elif not entry.key.is_diff:
+            else:
                 row[entry.key.model_name or "candidate"] = entry.value.double_value.value
         if keys := metrics.slice_key.single_slice_keys:
             found[keys[0].column][keys[0].bytes_value.decode()] = row

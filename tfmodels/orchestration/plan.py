@@ -60,6 +60,8 @@ class Plan:
 
 def plan_local_run(source: Source, settings: Settings, gate: Gate, *, root: str | None, export_dir: str | None) -> Plan:
     """Returns the command's plan, having read the data and checked all that can be checked before training."""
+    if "cluster" in os.environ.get("TF_CONFIG", ""):
+        raise TfmodelsError("This command runs on one machine. Unset TF_CONFIG, or use `train` on the cluster.")
     corpus = read_corpus(source, settings.kind)
     if settings.kind == "classifier":
         split_for_gate(corpus, **fractions(settings))

@@ -6,8 +6,6 @@ import os
 import sys
 from collections.abc import Iterator
 
-from tfmodels.commandline.console import load_tensorflow
-
 _log = logging.getLogger(__name__)
 
 
@@ -27,9 +25,6 @@ def local_tfx(verbose: bool) -> Iterator[None]:
     data_log = logging.getLogger("tfmodels.data")
     data_log.setLevel(logging.WARNING)
     try:
-        load_tensorflow(verbose)
-        if verbose:
-            logging.getLogger("absl").setLevel(logging.INFO)
         yield
     finally:
         data_log.setLevel(logging.NOTSET)

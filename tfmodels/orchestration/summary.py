@@ -4,11 +4,9 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tfmodels.commandline.console import printable
 
-
-def describe(summary: Mapping[str, Any]) -> str:
-    """Returns the gate's table, the drift report, the paths and, last, the verdict."""
+def describe(summary: Mapping[str, Any]) -> list[str]:
+    """Returns lines: the gate's table, the drift report, the paths and, last, the verdict."""
     lines = list(_drift_lines(summary["drift"]))
     lines += [("Anomaly", anomaly) for anomaly in summary["anomalies"]]
     lines.append(("Cached", ", ".join(summary["cached"]) or "nothing"))
@@ -22,13 +20,13 @@ def describe(summary: Mapping[str, Any]) -> str:
         else:
             lines.append(("Gate", f"{rule}; there is no blessed model to compare with yet"))
     lines += _verdict_lines(summary)
-    return "\n".join([*table, *(f"{name:<11}{printable(value)}" for name, value in lines)])
+    return [*table, *(f"{name:<11}{value}" for name, value in lines)]
 
 
 def _table(gate: Mapping[str, Any]) -> Iterator[str]:
     rows = [
         (gate["measure"], gate["overall"]),
-        *((f"  {printable(name)}", row) for name, row in gate["class"].items()),
+        *((f"  {name}", row) for name, row in gate["class"].items()),
         *((f"  {name} tokens", row) for name, row in gate["length"].items()),
     ]
     models = [name for name in ("candidate", "blessed") if name in gate["overall"]]
