@@ -11,6 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 import tensorflow_model_analysis as tfma
+from tensorflow_model_analysis.proto import config_pb2  # TFMA 0.52 no longer has these at its top level
 from tfx.types.standard_artifacts import Examples
 
 from tfmodels.orchestration.plan import Gate
@@ -46,22 +47,24 @@ def begin_scores(scores: Examples, measure: str) -> str:
     return split_file(scores, SPLIT, "scores")
 
 
-def eval_config(gate: Gate) -> tfma.EvalConfig:
+def eval_config(gate: Gate) -> config_pb2.EvalConfig:
     """Returns the Evaluator's configuration. Without a blessed model, it drops the comparison."""
-    threshold = tfma.MetricThreshold(
-        value_threshold=tfma.GenericValueThreshold(lower_bound={"value": gate.floor - _ROUNDING}),
-        change_threshold=tfma.GenericChangeThreshold(
-            direction=tfma.MetricDirection.HIGHER_IS_BETTER, absolute={"value": -gate.tolerance - _ROUNDING}
+    threshold = config_pb2.MetricThreshold(
+        value_threshold=config_pb2.GenericValueThreshold(lower_bound={"value": gate.floor - _ROUNDING}),
+        change_threshold=config_pb2.GenericChangeThreshold(
+            direction=config_pb2.MetricDirection.HIGHER_IS_BETTER, absolute={"value": -gate.tolerance - _ROUNDING}
         ),
     )
     # A plain threshold would have to hold in every slice, however small.
-    overall = tfma.PerSliceMetricThreshold(slicing_specs=[tfma.SlicingSpec()], threshold=threshold)
+    overall = config_pb2.PerSliceMetricThreshold(slicing_specs=[config_pb2.SlicingSpec()], threshold=threshold)
     metrics = [
-        tfma.MetricConfig(class_name="ExampleCount"),
-        tfma.MetricConfig(class_name="MeanPrediction", config='{"name": "score"}', per_slice_thresholds=[overall]),
+        config_pb2.MetricConfig(class_name="ExampleCount"),
+        config_pb2.MetricConfig(
+            class_name="MeanPrediction", config='{"name": "score"}', per_slice_thresholds=[overall]
+        ),
     ]
     models = [
-        tfma.ModelSpec(
+        config_pb2.ModelSpec(
             name=name,
             is_baseline=name == "blessed",
             model_type=tfma.constants.MATERIALIZED_PREDICTION,
@@ -70,10 +73,10 @@ def eval_config(gate: Gate) -> tfma.EvalConfig:
         )
         for name in ("candidate", "blessed")
     ]
-    return tfma.EvalConfig(
+    return config_pb2.EvalConfig(
         model_specs=models,
-        metrics_specs=[tfma.MetricsSpec(metrics=metrics)],
-        slicing_specs=[tfma.SlicingSpec(feature_keys=keys) for keys in ([], ["class"], ["length"])],
+        metrics_specs=[config_pb2.MetricsSpec(metrics=metrics)],
+        slicing_specs=[config_pb2.SlicingSpec(feature_keys=keys) for keys in ([], ["class"], ["length"])],
     )
 
 
