@@ -21,20 +21,24 @@ from tfmodels.data.source import Source
 from tfmodels.serving.loading import ServedModel
 
 
+def run_command(*arguments: object, output: object = sys.stderr) -> dict[str, float]:
+    """Runs a tfmodels command in a process of its own. Returns its wall time and peak memory."""
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "tfmodels", *map(str, arguments)], stdout=output)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"tfmodels {arguments[0]} failed.")
+    gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    return {"seconds": time.perf_counter() - started, "peak_gb": gigabytes}
+
+
 def train(folder: Path, flags: list[str]) -> dict[str, float]:
     """Returns the test scores, wall time and peak memory of one run, which is made unless it is in `folder`."""
     result = folder / "result.json"
     if not result.exists():
-        paths = ["--run-dir", str(folder / "run"), "--export-dir", str(folder / "model")]
-        started = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "tfmodels.train", *flags, *paths], stdout=sys.stderr)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"train {' '.join(flags)} failed.")
+        cost = run_command("train", *flags, "--run-dir", folder / "run", "--export-dir", folder / "model")
         metrics = json.loads((folder / "run/metrics.json").read_text())
         baseline = {f"baseline_{name}": metrics["baseline"][name] for name in ("accuracy", "macro_f1")}
-        gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
-        cost = {"seconds": time.perf_counter() - started, "peak_gb": gigabytes}
         result.write_text(json.dumps({**metrics["test"], **baseline, **cost}))
     return json.loads(result.read_text())
 

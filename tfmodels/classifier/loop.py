@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,7 +89,7 @@ class Loop:
     def _train_epoch(self, trainer: Trainer, batches: Any, epoch: int, steps: int, bar: Any) -> dict[str, float]:
         classes = len(self.start.class_weights)
         guessing = classes * math.log(2) if self.start.multi_label else math.log(classes)
-        sums = np.zeros(4)
+        sums, started = np.zeros(4), time.perf_counter()
         for first in range(epoch * steps, (epoch + 1) * steps, _STEPS_PER_AVERAGE):
             stretch = range(first, min(first + _STEPS_PER_AVERAGE, (epoch + 1) * steps))
             sums += trainer.run(batches, stretch)
@@ -101,7 +102,7 @@ class Loop:
             trainer.follow(min(3 * len(stretch) / stretch.stop, 1) if self.settings.average_weights else 1)
             bar.update(len(stretch))
         loss, weight, right, rows = sums.tolist()
-        return {"loss": loss / max(weight, 1e-9), "accuracy": right / rows}
+        return {"loss": loss / max(weight, 1e-9), "accuracy": right / rows, "seconds": time.perf_counter() - started}
 
     def _validate(self, trainer: Trainer, batches: tf.data.Dataset) -> dict[str, float]:
         logits, truth, weights = trainer.predict(batches)

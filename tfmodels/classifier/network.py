@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfmodels.layers import TopCNN, TopLSTM
+from tfmodels.layers.max_norm import shrink_columns
 from tfmodels.layers.topic_aware import PackedWords, TopicAwareLayer, locate_tokens
 from tfmodels.settings import ClassifierSettings
 from tfmodels.text.pretrained import WORD_NORM
@@ -82,5 +83,4 @@ class Network(keras.Model):
         if isinstance(self.encoder, TopCNN):
             self.encoder._limit_norms(max_norm)
         for layer in (*self.hidden, self.logits):
-            kernel = layer.kernel.value
-            kernel.assign(kernel * (max_norm / tf.maximum(tf.norm(kernel, axis=0), max_norm)))
+            shrink_columns([layer.kernel.value], tf.norm(layer.kernel.value, axis=0), max_norm)

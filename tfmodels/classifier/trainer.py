@@ -119,6 +119,7 @@ class Trainer:
     def _gradients(self, batch: Batch, step: tf.Tensor) -> tuple[list[Any], tf.Tensor]:
         weights, rows = self._start.row_weights(batch.truth, batch.weights), tf.cast(tf.size(batch.lengths), tf.float32)
         with tf.GradientTape() as tape:
+            tape.watch(self._learning.table.weights)
             logits = self._learning.logits(batch, self._noise, step)
             if self._start.multi_label:
                 losses = tf.reduce_sum(tf.nn.sigmoid_cross_entropy_with_logits(batch.truth, logits), axis=1)

@@ -61,7 +61,7 @@ def train_classifier(
 
     with Board(run.tensorboard, enabled=is_chief(strategy)) as board:
         logs.log_topics(board, preprocessor, settings)
-        loop = Loop(settings, _start(corpus, preprocessor, pretrained, settings), strategy, run.checkpoints, board)
+        loop = Loop(settings, make_start(corpus, preprocessor, pretrained, settings), strategy, run.checkpoints, board)
         fits, held_out = _fit_members(loop, corpus, records)
         if not is_chief(strategy):
             return {}
@@ -122,9 +122,10 @@ def _fit_members(loop: Loop, corpus: Corpus, records: str) -> tuple[list[Fit], R
     return fits, validation
 
 
-def _start(
+def make_start(
     corpus: Corpus, preprocessor: Preprocessor, pretrained: PretrainedVectors | None, settings: ClassifierSettings
 ) -> Start:
+    """Returns the starting vectors and the class weights."""
     vocabulary, model = preprocessor.vocabulary, preprocessor.topic_model
     texts = [corpus.train.texts[row] for row in shuffled(corpus.train, settings.seed)]
     documents = vocabulary.encode(texts, settings.max_tokens)

@@ -52,7 +52,11 @@ class WordTable:
         for weight in self.weights:
             slots = tf.gather(self._slots, ids)
             places = tf.where(slots >= 0)
-            vectors = tf.tensor_scatter_nd_update(vectors, places, tf.gather(weight, tf.gather_nd(slots, places)))
+            # tf.gather would first copy the whole of a mirrored variable.
+            rows = tf.raw_ops.ResourceGather(
+                resource=weight.handle, indices=tf.gather_nd(slots, places), dtype=tf.float32
+            )
+            vectors = tf.tensor_scatter_nd_update(vectors, places, rows)
         return vectors
 
     def numpy(self) -> np.ndarray:

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfmodels.layers.max_norm import shrink_columns
 from tfmodels.layers.topic_aware import TopicAwareLayer, locate_tokens
 
 
@@ -69,9 +70,7 @@ class TopCNN(TopicAwareLayer):
         kernels = [self.word_kernel.value, *([self.topic_kernel.value] if self._word_level else [])]
         squares = tf.add_n([tf.reduce_sum(tf.square(kernel), axis=0) for kernel in kernels])
         norms = tf.sqrt(tf.math.segment_sum(tf.reshape(squares, [-1, self.filters]), self._tap_kinds))
-        scales = tf.reshape(tf.gather(max_norm / tf.maximum(norms, max_norm), self._tap_kinds), [-1])
-        for kernel in kernels:
-            kernel.assign(kernel * scales)
+        shrink_columns(kernels, tf.reshape(tf.gather(norms, self._tap_kinds), [-1]), max_norm)
 
     def get_config(self) -> dict[str, Any]:
         """Returns the arguments that rebuild the layer."""

@@ -1,0 +1,110 @@
+"""Times an exported classifier on raw texts, beside MiniLM in ONNX Runtime, fastText and model2vec.
+
+Every side tokenizes. The peers' times leave out any classifier on top of their embeddings. Needs the `benchmark` extra.
+Run it on a quiet machine: python tools/benchmark_serving.py savedmodels/trec-topcnn
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import fasttext
+import numpy as np
+import onnxruntime
+from huggingface_hub import hf_hub_download
+from model2vec import StaticModel
+from tokenizers import Tokenizer
+
+from tfmodels.data.corpus import Rows
+from tfmodels.data.loading import load_corpus
+from tfmodels.data.source import Source
+from tfmodels.serving.loading import ServedModel
+from tfmodels.settings import DEFAULT_VECTORS
+from tfmodels.text.hub import read_token_table
+
+Answer = Callable[[Sequence[str]], object]
+
+PEER = "all-MiniLM-L6-v2, ONNX Runtime"
+ONNX_BATCH = 32
+
+
+def minilm() -> Answer:
+    """Returns mean-pooled MiniLM, which sorts texts by length and pads each batch, as sentence-transformers does."""
+    tokenizer = Tokenizer.from_file(hf_hub_download(DEFAULT_VECTORS, "tokenizer.json"))
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # or its idle threads slow the next side
+    session = onnxruntime.InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), options)
+
+    def answer(texts: Sequence[str]) -> object:
+        rows = sorted((each.ids[: sum(each.attention_mask)] for each in tokenizer.encode_batch(list(texts))), key=len)
+        results = []
+        for start in range(0, len(rows), ONNX_BATCH):
+            batch = rows[start : start + ONNX_BATCH]
+            ids = np.array([row + [0] * (len(batch[-1]) - len(row)) for row in batch])
+            mask = (ids > 0).astype(np.int64)
+            states = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})[0]
+            results.append((states * mask[..., None]).sum(axis=1) / mask.sum(axis=1, keepdims=True))
+        return results
+
+    return answer
+
+
+def fast_text(rows: Rows) -> Answer:
+    """Returns a fastText classifier with bigrams, trained on the rows."""
+    with tempfile.TemporaryDirectory() as folder:
+        lines = (
+            f"__label__{names[0]} {' '.join(text.lower().split())}\n"
+            for text, names in zip(rows.texts, rows.labels, strict=True)
+        )
+        Path(folder, "train.txt").write_text("".join(lines), encoding="utf-8")
+        model = fasttext.train_supervised(
+            str(Path(folder, "train.txt")), wordNgrams=2, bucket=200_000, thread=1, verbose=0
+        )
+    return lambda texts: model.predict([" ".join(text.lower().split()) for text in texts])
+
+
+def static_model() -> Answer:
+    """Returns model2vec over MiniLM's token table. Its speed does not depend on the table's values."""
+    tokenizer = Tokenizer.from_file(hf_hub_download(DEFAULT_VECTORS, "tokenizer.json"))
+    model = StaticModel(read_token_table(DEFAULT_VECTORS), tokenizer, normalize=True)
+    return lambda texts: model.encode(list(texts))
+
+
+def seconds(answer: Answer, texts: Sequence[str]) -> float:
+    """Times one call."""
+    started = time.perf_counter()
+    answer(texts)
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    """Alternates the sides and prints their medians."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", help="an export of the default preset")
+    parser.add_argument("--dataset", default="trec")
+    parser.add_argument("--rounds", type=int, default=5)
+    flags = parser.parse_args()
+
+    rows, model = load_corpus(Source(dataset=flags.dataset)).train, ServedModel(flags.model)
+    sides = {PEER: minilm(), "tfmodels": model.run, "fastText": fast_text(rows), "model2vec": static_model()}
+    singles: dict[str, list[float]] = {name: [] for name in sides}
+    rates: dict[str, list[float]] = {name: [] for name in sides}
+    for number in range(flags.rounds):
+        texts = np.random.default_rng(number).choice(np.array(rows.texts, object), 1024, replace=False).tolist()
+        for name, answer in sides.items():
+            answer(texts[:2])
+            singles[name] += [seconds(answer, [text]) for text in texts[:100]]
+            rates[name].append(len(texts) / seconds(answer, texts))
+
+    print("| Model | One text | Times as fast | Texts a second, in batches | Times as fast |\n|---|---|---|---|---|")
+    for name in sides:
+        single, rate = statistics.median(singles[name]), statistics.median(rates[name])
+        ratios = statistics.median(singles[PEER]) / single, rate / statistics.median(rates[PEER])
+        print(f"| {name} | {1e3 * single:.3f} ms | {ratios[0]:.1f} | {rate:,.0f} | {ratios[1]:.1f} |")
+
+
+if __name__ == "__main__":
+    main()
