@@ -17,7 +17,7 @@ from tfmodels.errors import TfmodelsError
 DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_VECTORS = "google-bert/bert-base-multilingual-cased"
 
-Preset = Literal["default", "paper"]
+Preset = Literal["default", "paper", "accurate"]
 TopicLevel = Literal["none", "word", "sentence", "both", "ensemble"]
 TopicEmbedding = Literal["random", "additive", "topical", "joint"]
 
@@ -97,6 +97,7 @@ class ClassifierSettings(TopicSettings):
     vectors: str = "auto"
     vector_width: int = bounded(384, at_least=1)
     tune_vectors: bool = False
+    contextual: bool = False
     filter_widths: tuple[int, ...] = bounded((1, 2, 3), at_least=1)
     filters: int = bounded(192, at_least=1)
     lstm_units: int | None = bounded(192, at_least=1)
@@ -123,6 +124,11 @@ class ClassifierSettings(TopicSettings):
         super().__post_init__()
         if not self.filter_widths:
             raise TfmodelsError("filter_widths must hold at least one width.")
+        if self.contextual and (self.vectors in ("auto", "none") or os.path.isfile(self.vectors) or self.tune_vectors):
+            raise TfmodelsError(
+                "Contextual vectors come from a frozen encoder: vectors must be its hub id or folder, and tune_vectors "
+                f"false; received {self.vectors!r} and {self.tune_vectors}."
+            )
         if self.target_precision is not None and self.coverage is not None:
             raise TfmodelsError("Give target_precision or coverage, not both: each fixes the other.")
 
@@ -160,10 +166,14 @@ _PAPER_CLASSIFIER = {
     "refit": True,
 }
 
+_ACCURATE_CLASSIFIER = {"vectors": "intfloat/e5-small-v2", "contextual": True, "max_tokens": 400}
+
 _PRESETS: dict[tuple[str, str], dict[str, Any]] = {
     ("toplstm", "default"): {"learning_rate": 0.004},
     ("topcnn", "paper"): _PAPER_CLASSIFIER,
     ("toplstm", "paper"): _PAPER_CLASSIFIER,
+    ("topcnn", "accurate"): _ACCURATE_CLASSIFIER,
+    ("toplstm", "accurate"): _ACCURATE_CLASSIFIER,
     ("btm", "paper"): {"topics": 100, "drop_stop_words": False},
 }
 
@@ -189,6 +199,8 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
             close = difflib.get_close_matches(name, names, n=1, cutoff=0.75)
             hint = f"Did you mean {close[0]}?" if close else f"Its settings are: {', '.join(sorted(names))}."
             raise TfmodelsError(f"{model} has no setting {name!r}. {hint}")
+    if values.get("preset") == "accurate" and (model, "accurate") not in _PRESETS:
+        raise TfmodelsError(f"The accurate preset is for topcnn and toplstm, not {model}.")
     preset = _PRESETS.get((model, str(values.get("preset", "default"))), {})
     return kind(**{**preset, **values, "model": model})
 

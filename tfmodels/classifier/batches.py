@@ -8,18 +8,21 @@ import tensorflow as tf
 
 from tfmodels.records import schema, shards
 
-_SHUFFLE_ROWS = 20_000
 _VALIDATION_BATCH = 256
 
 
 class Batch(NamedTuple):
-    """Packed texts: `[tokens]` ids, `[batch]` lengths and weights, `[batch, topics]`, and `[batch, classes]` flags."""
+    """Packed texts: `[tokens]` ids, `[batch]` lengths and weights, `[batch, topics]`, and `[batch, classes]` flags.
+
+    `states` holds the tokens' contextual vectors end to end, or nothing.
+    """
 
     ids: tf.Tensor
     lengths: tf.Tensor
     topics: tf.Tensor
     truth: tf.Tensor
     weights: tf.Tensor
+    states: tf.Tensor
 
 
 BATCH_SPEC = Batch(
@@ -28,6 +31,7 @@ BATCH_SPEC = Batch(
     topics=tf.TensorSpec([None, None]),
     truth=tf.TensorSpec([None, None]),
     weights=tf.TensorSpec([None]),
+    states=tf.TensorSpec([None]),
 )
 
 
@@ -42,6 +46,7 @@ class Feed:
         rows: The number of rows to train on.
         splits: The splits to train on.
         kept_aside: The numbers of the rows, in the splits after the first, that are not to be trained on.
+        shuffle_rows: How many records the shuffle buffer holds.
     """
 
     folder: str
@@ -50,6 +55,7 @@ class Feed:
     rows: int
     splits: Sequence[str] = ("train",)
     kept_aside: Sequence[int] = ()
+    shuffle_rows: int = 20_000
 
     def training(
         self, context: tf.distribute.InputContext, *, batch_size: int, steps: int, epochs: range, seed: int
@@ -69,7 +75,7 @@ class Feed:
 
         def epoch(number: tf.Tensor) -> tf.data.Dataset:
             epoch_seed = (number * context.num_input_pipelines + context.input_pipeline_id + 1) * 2**32 + seed
-            return records.shuffle(_SHUFFLE_ROWS, epoch_seed, reshuffle_each_iteration=False).repeat().take(rows)
+            return records.shuffle(self.shuffle_rows, epoch_seed, reshuffle_each_iteration=False).repeat().take(rows)
 
         stream = tf.data.Dataset.range(epochs.start, epochs.stop).flat_map(epoch)
         return stream.batch(context.get_per_replica_batch_size(batch_size)).map(self._parse).prefetch(4)
@@ -87,6 +93,7 @@ class Feed:
             topics=tf.reshape(parsed["topics"].values, [rows, self.topics]),
             truth=tf.math.unsorted_segment_sum(tf.one_hot(labels.values, self.classes), labels.value_rowids(), rows),
             weights=parsed["weight"],
+            states=tf.cast(tf.io.decode_raw(tf.strings.reduce_join(parsed["states"]), tf.float16), tf.float32),
         )
 
     def _may_train_on(self, record: tf.Tensor) -> tf.Tensor:

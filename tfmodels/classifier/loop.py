@@ -63,7 +63,7 @@ class Loop:
                 )
             )
         )
-        validation = feed.whole("validation").cache() if validate else None
+        validation = feed.whole("validation") if validate else None
         with progress_bar(name.capitalize(), epochs * steps, unit="step", initial=len(history) * steps) as bar:
             while len(history) < epochs and len(history) - _best_epoch(history, steps) < self.settings.patience:
                 scores = self._train_epoch(trainer, batches, len(history), steps, bar)

@@ -23,14 +23,12 @@ class Noise:
         scale = settings.vector_noise * WORD_NORM / width**0.5
         self._vectors = tf.constant(np.random.default_rng(settings.seed).normal(0, scale, (_POOL, width)), tf.float32)
 
-    def drop_words(self, ids: tf.Tensor, lengths: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the packed ids and lengths with a share of the tokens left out."""
-        if not self._settings.word_dropout:
-            return ids, lengths
+    def drop_words(self, lengths: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Leaves a share of the packed tokens out. Returns the positions of the rest, and the texts' new lengths."""
         rows, positions = locate_tokens(lengths)
         places = ((rows + _first_row(tf.size(lengths))) * _ROW_STRIDE + positions) % _POOL
         kept = tf.gather(self._uniform([_POOL], step, 0), places) >= self._settings.word_dropout
-        return ids[kept], tf.math.unsorted_segment_sum(tf.cast(kept, tf.int32), rows, tf.size(lengths))
+        return tf.where(kept)[:, 0], tf.math.unsorted_segment_sum(tf.cast(kept, tf.int32), rows, tf.size(lengths))
 
     def perturb(self, vectors: tf.Tensor, ids: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
         """Returns the `[ids, width]` word vectors with noise added."""

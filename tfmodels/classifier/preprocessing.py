@@ -100,9 +100,7 @@ def fit_preprocessor(corpus: Corpus, settings: TopicSettings) -> Preprocessor:
 
 def prepare(corpus: Corpus, settings: TopicSettings, folder: str) -> Preprocessor:
     """Fits the preprocessor and writes every split's records into `folder`, unless they are already there."""
-    names = [field.name for field in dataclasses.fields(TopicSettings) if field.name not in ("model", "preset")]
-    described = [corpus.fingerprint(), settings.uses_topics, *(getattr(settings, name) for name in names)]
-    key = hashlib.sha256(json.dumps(described).encode()).hexdigest()
+    key = records_key(corpus, settings)
     if manifest.reuse_or_clear(folder, key):
         _log.info("Reusing the records and the topic model in %s.", folder)
         return Preprocessor.load(folder)
@@ -114,6 +112,13 @@ def prepare(corpus: Corpus, settings: TopicSettings, folder: str) -> Preprocesso
         shards.write_shards(folder, split, preprocessor.records(rows, numbers))
     preprocessor.save(folder, key)
     return preprocessor
+
+
+def records_key(corpus: Corpus, settings: TopicSettings) -> str:
+    """Returns a hash of all that the records depend on."""
+    names = [field.name for field in dataclasses.fields(TopicSettings) if field.name not in ("model", "preset")]
+    described = [corpus.fingerprint(), settings.uses_topics, *(getattr(settings, name) for name in names)]
+    return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
 
 def shuffled(rows: Rows, seed: int) -> list[int]:

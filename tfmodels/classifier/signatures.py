@@ -7,13 +7,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfmodels.classifier.calibration import Calibration
+from tfmodels.classifier.contextual import ContextualVectors
 from tfmodels.classifier.network import Network
 from tfmodels.classifier.preprocessing import Preprocessor
 from tfmodels.layers.topic_aware import PackedWords
 from tfmodels.layers.topic_inference import TopicInference
 from tfmodels.text.pretrained import PretrainedVectors
 from tfmodels.text.tables import QuantizedTable
-from tfmodels.text.tokenizer import split_words
+from tfmodels.text.tokenizer import split_words, to_strings
 from tfmodels.text.vocabulary import UNKNOWN
 
 _TOPICS_SHOWN = 3
@@ -54,7 +55,7 @@ class ServedClassifier:
         self,
         preprocessor: Preprocessor,
         members: Sequence[Member],
-        pretrained: PretrainedVectors | None,
+        pretrained: PretrainedVectors | ContextualVectors | None,
         *,
         multi_label: bool,
     ):
@@ -64,18 +65,19 @@ class ServedClassifier:
         model = preprocessor.topic_model
         self.module = tf.Module()
         self.module.ids = preprocessor.vocabulary.table()
-        self.module.pretrained = pretrained
-        self.module.tables = [QuantizedTable(member.word_vectors) for member in members]
+        self._contextual = pretrained if isinstance(pretrained, ContextualVectors) else None
+        self.module.pretrained = self._contextual.module if self._contextual else pretrained
+        self.module.tables = [QuantizedTable(member.word_vectors) for member in members if not self._contextual]
         self.module.topics = model and TopicInference(model.theta, model.phi, model.window)
         self.module.weights = [weight.value for network in self._networks for weight in network.weights]
 
     def logits(self, texts: Sequence[str]) -> np.ndarray:
         """Returns the `[texts, classes]` logits that the export will compute, before calibration."""
-        compute = tf.function(
-            lambda strings: self._logits(self._read(strings)), input_signature=[tf.TensorSpec([None], tf.string)]
-        )
-        encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
-        parts = [compute(encoded[start : start + _ROWS_AT_ONCE]) for start in range(0, len(texts), _ROWS_AT_ONCE)]
+        spec = tf.TensorSpec([None], tf.string)
+        compute = tf.function(lambda strings: self._logits(self._read(strings)), [spec], autograph=False)
+        parts = [
+            compute(to_strings(texts[start : start + _ROWS_AT_ONCE])) for start in range(0, len(texts), _ROWS_AT_ONCE)
+        ]
         return np.concatenate([np.zeros((0, len(self._preprocessor.labels)), np.float32), *parts])
 
     def classify(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -123,19 +125,30 @@ class ServedClassifier:
     def _read(self, texts: tf.Tensor) -> _Batch:
         tokens, truncated = split_words(texts, self._preprocessor.max_tokens)
         lengths = tf.cast(tokens.row_lengths(), tf.int32)
-        words, index = tf.unique(tokens.values)
+        words, index = (
+            (tokens.values, tf.range(tf.size(tokens.values))) if self._contextual else tf.unique(tokens.values)
+        )
         ids = self.module.ids.lookup(words)
-        vectors = [table(ids) for table in self.module.tables]
-        if self.module.pretrained is not None:  # word pieces are worked out for new words only
-            new = tf.where(tf.equal(ids, UNKNOWN))
-            found = self.module.pretrained(tf.gather(words, new[:, 0]))
-            vectors = [tf.tensor_scatter_nd_update(known, new, found) for known in vectors]
+        if self._contextual:
+            states, too_many_pieces = self._contextual(tokens)
+            vectors, truncated = [states] * len(self._networks), truncated | too_many_pieces
+        else:
+            vectors = self._look_up(words, ids)
         word_topics = sentence_topics = None
         if self.module.topics is not None:
             token_ids = tf.gather(ids, index)
             sentence_topics = self.module.topics.sentence_topics(token_ids, lengths)
             word_topics = self.module.topics.word_topics(token_ids, lengths, sentence_topics)
         return _Batch(tokens, truncated, lengths, vectors, index, word_topics, sentence_topics)
+
+    def _look_up(self, words: tf.Tensor, ids: tf.Tensor) -> list[tf.Tensor]:
+        """Returns each member's vectors of the words. Word pieces are worked out for new words only."""
+        vectors = [table(ids) for table in self.module.tables]
+        if self.module.pretrained is None:
+            return vectors
+        new = tf.where(tf.equal(ids, UNKNOWN))
+        found = self.module.pretrained(tf.gather(words, new[:, 0]))
+        return [tf.tensor_scatter_nd_update(known, new, found) for known in vectors]
 
     def _logits(self, batch: _Batch, gates: tf.Tensor | None = None) -> tf.Tensor:
         """Returns the logits of the members' mean probability. `[tokens, 1]` gates scale what each token brings."""

@@ -48,20 +48,26 @@ class _Model:
     """A network with its word table and topic inference."""
 
     def __init__(self, settings: ClassifierSettings, level: str, start: Start):
-        self.network = Network(
-            settings, level, start.topic_embeddings, start.word_vectors.shape[1], len(start.class_weights)
-        )
+        self._contextual, self._width = settings.contextual, start.word_vectors.shape[1]
+        self.network = Network(settings, level, start.topic_embeddings, self._width, len(start.class_weights))
         self.table = WordTable(start.word_vectors, start.learned_words)
         model = start.topic_model
         self.topics = model and TopicInference(model.theta, model.phi, model.window)
         self.weights = [*(weight.value for weight in self.network.weights), *self.table.weights]
 
     def logits(self, batch: Batch, noise: Noise | None = None, step: tf.Tensor | None = None) -> tf.Tensor:
-        ids, lengths = noise.drop_words(batch.ids, batch.lengths, step) if noise else (batch.ids, batch.lengths)
-        distinct, index = tf.unique(ids)
-        vectors, mask = self.table(distinct), None
+        kept, lengths = (
+            noise.drop_words(batch.lengths, step) if noise else (tf.range(tf.size(batch.ids)), batch.lengths)
+        )
+        ids, mask = tf.gather(batch.ids, kept), None
+        if self._contextual:
+            words, index = ids, tf.range(tf.size(ids))
+            vectors = tf.gather(tf.reshape(batch.states, [-1, self._width]), kept)
+        else:
+            words, index = tf.unique(ids)
+            vectors = self.table(words)
         if noise:
-            vectors = noise.perturb(vectors, distinct, step)
+            vectors = noise.perturb(vectors, words, step)
             mask = noise.dropout_mask(tf.size(lengths), self.network.feature_width, step)
         word_topics = self.topics and self.topics.word_topics(ids, lengths, batch.topics)
         return self.network.call(PackedWords(vectors, index, word_topics, lengths), batch.topics, mask)

@@ -11,10 +11,12 @@ import tensorflow as tf
 from tfmodels.classifier import logs, report
 from tfmodels.classifier.batches import Feed
 from tfmodels.classifier.calibration import calibrate
+from tfmodels.classifier.contextual import ContextualVectors
 from tfmodels.classifier.evaluation import class_flags, evaluate_rows, out_of_scope_scores
 from tfmodels.classifier.loop import Fit, Loop
 from tfmodels.classifier.preprocessing import Preprocessor, shuffled
 from tfmodels.classifier.signatures import ServedClassifier
+from tfmodels.classifier.states import write_states
 from tfmodels.classifier.topic_embeddings import initial_topic_embeddings
 from tfmodels.classifier.trainer import Start
 from tfmodels.classifier.word_table import initial_word_vectors
@@ -26,7 +28,7 @@ from tfmodels.serving.loading import ServedModel
 from tfmodels.settings import ClassifierSettings, exportable
 from tfmodels.text.pretrained import PretrainedVectors, load_pretrained
 from tfmodels.training.run_folder import RunFolder
-from tfmodels.training.strategy import is_chief
+from tfmodels.training.strategy import is_chief, wait_for_workers
 
 
 def train_classifier(
@@ -54,10 +56,17 @@ def train_classifier(
         The written model's scores, as metrics.json holds them; nothing on other workers.
     """
     preprocessor = Preprocessor.load(records)
+    contextual = ContextualVectors(settings.vectors) if settings.contextual else None
     pretrained, source = None, "none"
-    if settings.vectors != "none":
-        loaded = load_pretrained(settings.vectors, preprocessor.vocabulary, settings.vector_width)
+    if settings.vectors != "none":  # beside contextual vectors, these only start the topic embeddings
+        width = contextual.width if contextual else settings.vector_width
+        loaded = load_pretrained(settings.vectors, preprocessor.vocabulary, width)
         pretrained, source = PretrainedVectors(loaded), loaded.source
+    if contextual:
+        if is_chief(strategy):
+            write_states(corpus, settings, contextual, records, run.file("states"))
+        wait_for_workers(strategy)
+        records = run.file("states")
 
     with Board(run.tensorboard, enabled=is_chief(strategy)) as board:
         logs.log_topics(board, preprocessor, settings)
@@ -67,7 +76,7 @@ def train_classifier(
             return {}
 
         served = ServedClassifier(
-            preprocessor, [fit.member for fit in fits], pretrained, multi_label=corpus.multi_label
+            preprocessor, [fit.member for fit in fits], contextual or pretrained, multi_label=corpus.multi_label
         )
         served.calibration = calibrate(
             served.logits(held_out.texts),
@@ -102,6 +111,8 @@ def _fit_members(loop: Loop, corpus: Corpus, records: str) -> tuple[list[Fit], R
     settings, validation = loop.settings, corpus.validation
     topics = settings.topics if settings.uses_topics else 0
     feed = Feed(records, len(loop.start.class_weights), topics, len(corpus.train))
+    if settings.contextual:  # such records are large, and were shuffled when they were written
+        feed = dataclasses.replace(feed, shuffle_rows=2000)
     refit_feed = None
     if settings.refit and len(validation):
         # Thresholds must come from rows that the final model has not seen, so half are kept where they are needed.

@@ -29,7 +29,8 @@ def initial_word_vectors(
     missing = seen & ~vectors.any(axis=1)
     width = vectors.shape[1]
     vectors[missing] = np.random.default_rng(settings.seed).normal(0, _RANDOM_NORM / width**0.5, (missing.sum(), width))
-    return vectors, np.flatnonzero(seen if settings.tune_vectors else missing)
+    learned = seen if settings.tune_vectors else missing
+    return vectors, np.flatnonzero(learned & (not settings.contextual))
 
 
 class WordTable:

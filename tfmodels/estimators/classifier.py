@@ -24,7 +24,7 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
 
     Args:
         model: "topcnn" or "toplstm".
-        preset: "default" or "paper".
+        preset: "default", "paper" or "accurate".
         topic_level: "none", "word", "sentence", "both" or "ensemble".
         n_topics: The number of topics.
         topic_embedding: "random", "additive", "topical" or "joint".

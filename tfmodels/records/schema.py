@@ -11,6 +11,7 @@ FEATURES = {
     "labels": tf.io.RaggedFeature(tf.int64, row_splits_dtype=tf.int32),
     "topics": tf.io.RaggedFeature(tf.float32, row_splits_dtype=tf.int32),
     "weight": tf.io.FixedLenFeature([], tf.float32, default_value=1.0),
+    "states": tf.io.FixedLenFeature([], tf.string, default_value=""),
 }
 
 
@@ -36,6 +37,13 @@ def serialize(
         features["topics"].float_list.value.extend(topics.tolist())
     if weight != 1:
         features["weight"].float_list.value.append(weight)
+    return example.SerializeToString(deterministic=True)
+
+
+def add_states(record: bytes, states: np.ndarray) -> bytes:
+    """Returns a record with its tokens' `[tokens, width]` contextual vectors, stored as float16."""
+    example = tf.train.Example.FromString(record)
+    example.features.feature["states"].bytes_list.value.append(states.astype("<f2").tobytes())
     return example.SerializeToString(deterministic=True)
 
 

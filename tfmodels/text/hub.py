@@ -1,7 +1,9 @@
-"""Reading an encoder's WordPiece vocabulary and token table, from the Hugging Face hub or a folder."""
+"""Reading an encoder's WordPiece vocabulary and weights, from the Hugging Face hub or a folder."""
 
+import json
 import logging
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 type of some checkpoints)
@@ -23,15 +25,40 @@ def read_pieces(encoder: str) -> list[str]:
 
 def read_token_table(encoder: str) -> np.ndarray:
     """Returns the encoder's `[pieces, width]` input embeddings."""
+    for table in read_weights(encoder, "word_embeddings.weight").values():
+        return table
+    raise TfmodelsError(f"{encoder} has no BERT-style token table (word_embeddings.weight) in model.safetensors.")
+
+
+def read_weights(encoder: str, ending: str = "") -> dict[str, np.ndarray]:
+    """Returns the float32 tensors whose names have this ending, named as in today's `BertModel`."""
     path = _locate(encoder, "model.safetensors")
     try:
         with safetensors.safe_open(path, framework="numpy") as weights:
-            for name in weights.keys():  # noqa: SIM118  (it is not a dict)
-                if name.endswith("word_embeddings.weight") or name == "embeddings":
-                    return weights.get_tensor(name).astype(np.float32)
+            names = [name for name in weights.keys() if name.endswith(ending)]  # noqa: SIM118  (it is not a dict)
+            return {_modern_name(name): weights.get_tensor(name).astype(np.float32) for name in names}
     except safetensors.SafetensorError as error:
         raise TfmodelsError(f"{path} is damaged ({error}). Delete it and run again.") from None
-    raise TfmodelsError(f"{encoder} has no BERT-style token table (word_embeddings.weight) in model.safetensors.")
+
+
+def read_config(encoder: str) -> dict[str, Any]:
+    """Returns the config.json of a plain BERT."""
+    try:
+        config = json.loads(_locate(encoder, "config.json").read_bytes())
+    except json.JSONDecodeError as error:
+        raise TfmodelsError(f"The config.json of {encoder} is damaged: {error}.") from None
+    for name, wanted in (("model_type", "bert"), ("hidden_act", "gelu"), ("position_embedding_type", "absolute")):
+        if config.get(name, wanted) != wanted:
+            raise TfmodelsError(f"Contextual vectors need a plain BERT, but {encoder} has {name} {config[name]!r}.")
+    return config
+
+
+def _modern_name(name: str) -> str:
+    return (
+        name.removeprefix("bert.")
+        .replace("LayerNorm.gamma", "LayerNorm.weight")
+        .replace("LayerNorm.beta", "LayerNorm.bias")
+    )
 
 
 def _locate(encoder: str, name: str) -> Path:

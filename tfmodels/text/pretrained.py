@@ -49,7 +49,7 @@ class PretrainedVectors(tf.Module):
 
     def __init__(self, pretrained: Pretrained):
         super().__init__()
-        self._splitter = _Splitter(pretrained.entries, pretrained.pieces)
+        self._splitter = PieceSplitter(pretrained.entries, pretrained.pieces)
         self._table = QuantizedTable(pretrained.table)
 
     def __call__(self, words: tf.Tensor) -> tf.Tensor:
@@ -59,10 +59,12 @@ class PretrainedVectors(tf.Module):
         return WORD_NORM * tf.math.l2_normalize(sums, axis=1)
 
 
-class _Splitter(tf.Module):
-    def __init__(self, entries: Sequence[str], pieces: bool):
+class PieceSplitter(tf.Module):
+    """Looks words up in a WordPiece vocabulary, or whole. One that is not there gets the id `unknown`, or nothing."""
+
+    def __init__(self, entries: Sequence[str], pieces: bool, unknown: int = -1):
         super().__init__()
-        self._ids = word_table(entries, missing=-1)
+        self._ids = word_table(entries, missing=unknown)
         self._pieces = pieces
         self._strip_marks = "é" not in entries  # an uncased vocabulary has no accents
 
@@ -138,5 +140,5 @@ def _pieces_per_word(encoder: str, vocabulary: Vocabulary) -> float:
 
 
 def _count_pieces(entries: Sequence[str], pieces: bool, vocabulary: Vocabulary) -> np.ndarray:
-    _, owners = _Splitter(entries, pieces)(tf.constant(list(vocabulary.words)))
+    _, owners = PieceSplitter(entries, pieces)(tf.constant(list(vocabulary.words)))
     return np.bincount(owners.numpy(), minlength=len(vocabulary))

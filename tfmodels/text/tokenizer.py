@@ -43,13 +43,18 @@ def split_words(texts: tf.Tensor, max_tokens: int) -> tuple[tf.RaggedTensor, tf.
     return tokens, (lengths > max_tokens) | (tf.strings.length(texts) > max_bytes)
 
 
+def to_strings(texts: Sequence[str]) -> tf.Tensor:
+    """Returns texts as a string vector. A lone surrogate becomes invalid UTF-8, which `split_words` drops."""
+    return tf.constant([text.encode("utf-8", "surrogatepass") for text in texts], tf.string)
+
+
 def split_in_chunks(texts: Sequence[str], max_tokens: int) -> Iterator[tuple[tf.RaggedTensor, tf.Tensor]]:
     """Yields `split_words` of consecutive chunks of texts, each small enough to keep memory flat."""
-    chunk: list[bytes] = []
+    chunk: list[str] = []
     size = 0
     for position, text in enumerate(texts, 1):
-        chunk.append(text.encode("utf-8", "surrogatepass"))
+        chunk.append(text)
         size += len(text) + 1
         if size >= _CHUNK_CHARACTERS or position == len(texts):
-            yield split_words(tf.constant(chunk, tf.string), max_tokens)
+            yield split_words(to_strings(chunk), max_tokens)
             chunk, size = [], 0

@@ -59,7 +59,9 @@ class RunFolder:
         write_json(self.file("config.json"), {"format_version": RUN_FORMAT, **config})
 
     def _earlier_config(self) -> dict[str, Any] | None:
-        taken = [name for name in ("config.json", "records", *_RESULTS) if tf.io.gfile.exists(self.file(name))]
+        taken = [
+            name for name in ("config.json", "records", "states", *_RESULTS) if tf.io.gfile.exists(self.file(name))
+        ]
         if not taken:
             return None
         config = read_json(self.file("config.json")) if "config.json" in taken else None
