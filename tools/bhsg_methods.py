@@ -18,7 +18,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from tfmodels import BitermTopicModel
 from tfmodels.bhsg.embedder import Embedder
 from tfmodels.bhsg.loop import Trainer
-from tfmodels.bhsg.records import read_records, write_records
+from tfmodels.bhsg.records import Records, read_records, write_records
 from tfmodels.bhsg.settings import BHSGSettings
 from tfmodels.reports.tensorboard import Board
 from tfmodels.text.tokenizer import split_in_chunks
@@ -37,14 +37,19 @@ def tokenize(texts: Texts) -> list[list[str]]:
     return [[word.decode() for word in words] for tokens, _ in chunks for words in tokens.to_list()]
 
 
-def bhsg(learning: Texts, texts: Texts, representations: str = "twd", settings: BHSGSettings = DEFAULTS) -> Features:
-    """BHSG-t, BHSG-w and BHSG-d, from one training."""
+def fit_bhsg(learning: Texts, settings: BHSGSettings) -> tuple[Records, np.ndarray]:
+    """Returns the records of the texts, and the word vectors trained on them."""
     with tempfile.TemporaryDirectory() as scratch:
         write_records(learning, settings, f"{scratch}/records")
         records = read_records(f"{scratch}/records")
         trainer = Trainer(records, settings, make_strategy())
         trainer.train(f"{scratch}/checkpoints", Board(scratch, enabled=False))
-    vectors = trainer.words.vectors.numpy()
+    return records, trainer.words.vectors.numpy()
+
+
+def bhsg(learning: Texts, texts: Texts, representations: str = "twd", settings: BHSGSettings = DEFAULTS) -> Features:
+    """BHSG-t, BHSG-w and BHSG-d, from one training."""
+    records, vectors = fit_bhsg(learning, settings)
     return {
         f"BHSG-{name}": Embedder(vectors, records, learning, replace(settings, representation=name)).embed_all(texts)
         for name in representations

@@ -59,9 +59,9 @@ class Embedder(tf.Module):
         self._negatives, self._noise = tf.Variable(negatives, dtype=tf.int32, trainable=False), _frozen(noise)
         self._preconditioner = _frozen(_inverse_curvature(word_vectors, frequencies, settings))
         self._centre, self._whitener = _frozen(np.zeros(settings.dimensions)), _frozen(np.eye(settings.dimensions))
-        self._embed_chunk = tf.function(
-            lambda tokens: self.embed_tokens(tokens)[0], [tf.RaggedTensorSpec([None, None], tf.string)], autograph=False
-        ).get_concrete_function()
+        # Traced once, and shared by every signature.
+        token_lists = tf.RaggedTensorSpec([None, None], tf.string)
+        self._embed = tf.function(self._embed_tokens, autograph=False).get_concrete_function(token_lists)
         if settings.whitening:
             chosen = np.random.default_rng(0).permutation(len(texts))[:_WHITENING_TEXTS]
             self._fit_whitening(self.embed_all([texts[row] for row in chosen]))
@@ -76,12 +76,15 @@ class Embedder(tf.Module):
         """Returns the `[texts, dimensions]` embeddings of any number of texts."""
         embeddings, done = np.empty((len(texts), self._settings.dimensions), np.float32), 0
         for tokens, cut in split_in_chunks(texts, self._settings.max_tokens):
-            embeddings[done : done + len(cut)] = self._embed_chunk(tokens)
+            embeddings[done : done + len(cut)] = self._embed(tokens)[0]
             done += len(cut)
         return embeddings
 
     def embed_tokens(self, tokens: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns `[batch, dimensions]` unit vectors, zero where no word is known, and the known words' count."""
+        return self._embed(tokens)
+
+    def _embed_tokens(self, tokens: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
         ids = tf.cast(self._table.lookup(tokens.values), tf.int32)
         known = tf.where(tf.not_equal(ids, UNKNOWN))[:, 0]
         splits = tf.searchsorted(known, tokens.row_splits)

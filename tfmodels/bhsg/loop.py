@@ -29,6 +29,11 @@ _TRAINING_PER_SAVING = 20
 _log = logging.getLogger(__name__)
 
 
+def _read_rows(variable: tf.Variable, rows: tf.Tensor) -> tf.Tensor:
+    """Returns rows of the current replica's copy. `tf.gather` would first copy all of a mirrored variable."""
+    return tf.raw_ops.ResourceGather(resource=variable.handle, indices=rows, dtype=variable.dtype)
+
+
 class Table:
     """Vectors with one Adagrad sum a row, which damps the summed updates that frequent words receive."""
 
@@ -36,15 +41,11 @@ class Table:
         self.vectors = tf.Variable(start)
         self.squares = tf.Variable(np.full(len(start), squares, np.float32))
 
-    def read(self, rows: tf.Tensor) -> tf.Tensor:
-        """Returns rows of the current replica's copy. `tf.gather` would first copy all of a mirrored table."""
-        return tf.raw_ops.ResourceGather(resource=self.vectors.handle, indices=rows, dtype=tf.float32)
-
     def descend(self, rows: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
         """Steps the distinct `rows` on every replica's copy, and touches no other row."""
 
         def update(vectors: tf.Variable, squares: tf.Variable) -> None:
-            sums = tf.gather(squares, rows) + objective.squared_lengths(gradients)
+            sums = _read_rows(squares, rows) + objective.squared_lengths(gradients)
             squares.scatter_update(tf.IndexedSlices(sums, rows))
             vectors.scatter_sub(tf.IndexedSlices(gradients * (rate * tf.math.rsqrt(sums))[:, None], rows))
 
@@ -63,7 +64,10 @@ class Trainer:
 
     def __init__(self, records: Records, settings: BHSGSettings, strategy: tf.distribute.Strategy):
         self._records, self._settings, self._strategy = records, settings, strategy
-        self.schedule = plan(records, settings, strategy.num_replicas_in_sync // len(strategy.extended.worker_devices))
+        workers = strategy.num_replicas_in_sync // len(strategy.extended.worker_devices)
+        self.schedule = plan(records, settings, workers)
+        # A collective op keeps its first shape for the rest of a call, and no two batches have the same shape.
+        self._steps_per_call = 1 if workers > 1 else _STEPS_PER_CALL
         random = np.random.default_rng(settings.seed)
 
         def small(rows: int) -> np.ndarray:
@@ -91,8 +95,8 @@ class Trainer:
         with progress_bar("Training BHSG", epochs * steps, unit="step", initial=done * steps) as bar:
             for epoch in range(done + 1, epochs + 1):
                 started, sums = time.perf_counter(), np.zeros((3, 2))
-                for first in range((epoch - 1) * steps, epoch * steps, _STEPS_PER_CALL):
-                    count = min(_STEPS_PER_CALL, epoch * steps - first)
+                for first in range((epoch - 1) * steps, epoch * steps, self._steps_per_call):
+                    count = min(self._steps_per_call, epoch * steps - first)
                     sums += run_steps(batches, tf.constant(first), tf.constant(first + count)).numpy()
                     bar.update(count)
                 finished = time.perf_counter()
@@ -119,7 +123,7 @@ class Trainer:
         def take_step(step: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             progress = tf.cast(step, tf.float32) / (self.schedule.epochs * self.schedule.steps)
             joint = progress >= self._settings.pretraining_fraction
-            measure = tf.equal((end - 1 - step) % _STEPS_PER_MEASUREMENT, 0)
+            measure = tf.equal(step % self.schedule.steps % _STEPS_PER_MEASUREMENT, 0)
             batch = next(batches)
             gradients, losses = self._strategy.run(self._differentiate, (batch, joint, measure))
             rate = self._settings.learning_rate * (1 - progress)
@@ -133,7 +137,9 @@ class Trainer:
 
     def _differentiate(self, batch: Batch, joint: tf.Tensor, measure: tf.Tensor) -> tuple[Vectors, tf.Tensor]:
         vectors = Vectors(
-            self.documents.read(batch.rows), self.words.read(batch.words), self.contexts.read(batch.context_words)
+            _read_rows(self.documents.vectors, batch.rows),
+            _read_rows(self.words.vectors, batch.words),
+            _read_rows(self.contexts.vectors, batch.context_words),
         )
         losses = tf.cond(measure, lambda: objective.losses(batch, vectors, self._settings), lambda: tf.zeros((3, 2)))
         return objective.gradients(batch, vectors, self._settings, joint), losses

@@ -137,5 +137,5 @@ def sum_rows(rows: tf.Tensor, targets: tf.Tensor, count: tf.Tensor) -> tf.Tensor
     """Adds up the vectors that share a target, as `unsorted_segment_sum` does at under half the speed."""
     targets = tf.reshape(targets, [-1])
     order = tf.argsort(targets, stable=True)
-    flat = tf.reshape(rows, [-1, rows.shape[-1]])
+    flat = tf.reshape(rows, [-1, tf.shape(rows)[-1]])
     return tf.sparse.segment_sum(flat, order, tf.gather(targets, order), num_segments=count)

@@ -1,0 +1,11 @@
+import pytest
+
+from tfmodels.bhsg.records import read_records, write_records
+from tfmodels.bhsg.settings import BHSGSettings
+
+
+@pytest.fixture(scope="session")
+def records(sample, tmp_path_factory):
+    folder = str(tmp_path_factory.mktemp("records"))
+    write_records(sample[0], BHSGSettings(), folder)
+    return read_records(folder)
