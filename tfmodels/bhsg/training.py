@@ -78,6 +78,8 @@ def train_bhsg(
 
         model = ServedModel(folder)
         scores = measure(model, parts)
+        if corpus.train.labels is not None and "accuracy" not in scores:
+            _log.info("No accuracy to report: that takes test rows, and one label a row from a few classes.")
         with tf.io.gfile.GFile(run.file(VECTORS_FILE), "w") as file:
             write_word2vec(file, records.vocabulary.words[1:], vectors[1:])
         board.hyperparameters(exportable(settings), {f"test/{name}": value for name, value in scores.items()})
