@@ -178,7 +178,7 @@ def _open_run(job: Job, strategy: tf.distribute.Strategy, *, keep_results: bool 
         if is_chief(strategy):
             if "://" not in run.path:
                 stack.enter_context(_lock(run))
-            config = {**identity, "data": dataclasses.asdict(job.source)}
+            config = {**identity, "data": dataclasses.asdict(job.source), "export_dir": job.export_dir}
             run.begin(config, resume=job.resume, keep_results=keep_results)
         wait_for_workers(strategy)
         yield run

@@ -98,6 +98,7 @@ class ClassifierSettings(TopicSettings):
     vector_width: int = bounded(384, at_least=1)
     tune_vectors: bool = False
     contextual: bool = False
+    spelling: bool | None = None
     filter_widths: tuple[int, ...] = bounded((1, 2, 3), at_least=1)
     filters: int = bounded(192, at_least=1)
     lstm_units: int | None = bounded(192, at_least=1)
@@ -147,6 +148,7 @@ _PAPER_CLASSIFIER = {
     "topic_embedding": "joint",
     "topic_width": None,
     "tune_vectors": True,
+    "spelling": False,
     "filter_widths": (2, 3, 4, 5, 6, 7),
     "filters": 200,
     "lstm_units": None,

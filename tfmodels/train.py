@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from tfmodels.commandline import console, summaries
-from tfmodels.commandline.flags import add_data_flags, add_settings_flags, read_job
+from tfmodels.commandline.flags import add_data_flags, add_settings_flags, read_job, restore_run_flags
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _train(flags: argparse.Namespace) -> None:
+    restore_run_flags(flags)
     source, corpus, settings = read_job(flags)
     console.load_tensorflow(flags.verbose)
     from tfmodels import runs

@@ -89,7 +89,7 @@ def test_a_run_that_is_interrupted_and_killed_ends_the_same(flags, start, answer
     finish(process, -signal.SIGKILL)
     assert not (tmp_path / "model").exists()
 
-    assert train.main(["--resume", *flags(tmp_path)[-4:]]) == 0  # the settings come from the run folder
+    assert train.main(["--resume", "--run-dir", str(tmp_path / "run")]) == 0  # the other flags come from there
     np.testing.assert_array_equal(answers(tmp_path), unbroken)
 
 

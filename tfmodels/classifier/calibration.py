@@ -51,6 +51,18 @@ def calibrate(
     return Calibration(temperature, floor, thresholds)
 
 
+def spelling_weight(
+    logits: np.ndarray, margins: np.ndarray, truth: np.ndarray, weights: np.ndarray, *, multi_label: bool
+) -> float:
+    """Returns how much of the spelling model's margins to add to the network's logits."""
+    if (weights > 0).sum() < 3 * _FEW_ROWS:
+        return 6.0  # near the best on small corpora, where a choice by so few rows does worse
+    return min(
+        (0.0, 1.0, 2.0, 4.0, 8.0, 16.0),
+        key=lambda weight: fit_temperature(logits + weight * margins, truth, weights, multi_label=multi_label)[1],
+    )
+
+
 def fit_temperature(
     logits: np.ndarray, truth: np.ndarray, weights: np.ndarray, *, multi_label: bool
 ) -> tuple[float, float]:
@@ -67,7 +79,7 @@ def fit_temperature(
         # A row whose label training never saw has no flag, and so next to no say.
         return np.average(-(targets * scipy.special.log_softmax(scaled, axis=1)).sum(axis=1), weights=weights)
 
-    best = scipy.optimize.minimize_scalar(loss, bounds=(-2, 2.5), method="bounded", options={"xatol": 1e-3})
+    best = scipy.optimize.minimize_scalar(loss, bounds=(-2, 3), method="bounded", options={"xatol": 1e-3})
     return float(np.exp(best.x)), float(best.fun)
 
 

@@ -1,5 +1,6 @@
 """Scoring a classifier, exported or served, on labelled rows."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,8 @@ from tfmodels.data.wording import listed
 from tfmodels.errors import TfmodelsError, warn
 from tfmodels.reports.metrics import Answers, calibration_error, wilson_interval
 from tfmodels.serving.loading import ServedModel
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,8 @@ def evaluate_source(model: ServedModel, source: Source) -> dict[str, Any]:
     rows = match_spellings(corpus.test if len(corpus.test) else corpus.train, model.metadata["labels"])
     if not len(rows):
         raise TfmodelsError(f"{corpus.name} has no labelled rows to score.")
+    if not len(corpus.test):
+        _log.info("Scoring all %s rows. Any that the model was trained on flatter it.", f"{len(rows):,}")
     evaluation = evaluate_rows(model, rows)
     if unseen := evaluation.classes[len(model.metadata["labels"]) :]:
         warn(f"Labels that the model does not have, which count as wrong: {listed(unseen)}.")

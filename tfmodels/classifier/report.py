@@ -12,7 +12,7 @@ from tfmodels.classifier.preprocessing import Preprocessor, shuffled
 from tfmodels.data.audit import audit
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.reports import figures
-from tfmodels.reports.baseline import baseline_choices
+from tfmodels.reports.baseline import MAX_ROWS, baseline_choices
 from tfmodels.reports.confusion import summarize_confusion
 from tfmodels.reports.metrics import Answers, wilson_interval
 from tfmodels.reports.page import write_page
@@ -30,7 +30,6 @@ _NAMES = {
 _MISTAKES = 20
 _TEXT_CHARACTERS = 400
 _WHOLE_MATRIX_CLASSES = 200
-_BASELINE_ROWS = 100_000
 _EXAMPLE_CANDIDATES = 5000
 
 
@@ -106,10 +105,10 @@ def _cards(scores: Mapping[str, Any], split: str) -> list[tuple[str, str, str]]:
 
 
 def _baseline(corpus: Corpus, rows: Rows, evaluation: Evaluation) -> tuple[str, Answers]:
-    train = corpus.train.take(shuffled(corpus.train, 0)[:_BASELINE_ROWS])
+    train = corpus.train.take(shuffled(corpus.train, 0)[:MAX_ROWS])
     truth = class_flags(train.labels or (), evaluation.classes)
     name, chosen = baseline_choices(train.texts, truth, rows.texts, multi_label=corpus.multi_label)
-    suffix = f", on {_BASELINE_ROWS:,} of the training rows" if len(train) < len(corpus.train) else ""
+    suffix = f", on {MAX_ROWS:,} of the training rows" if len(train) < len(corpus.train) else ""
     return name + suffix, Answers(evaluation.answers.truth, chosen)
 
 

@@ -10,6 +10,7 @@ from tfmodels.classifier.calibration import Calibration
 from tfmodels.classifier.contextual import ContextualVectors
 from tfmodels.classifier.network import Network
 from tfmodels.classifier.preprocessing import Preprocessor
+from tfmodels.classifier.spelling import Spelling
 from tfmodels.layers.topic_aware import PackedWords
 from tfmodels.layers.topic_inference import TopicInference
 from tfmodels.text.pretrained import PretrainedVectors
@@ -61,7 +62,7 @@ class ServedClassifier:
     ):
         self._preprocessor, self._multi_label = preprocessor, multi_label
         self._networks = [member.network for member in members]
-        self.calibration = Calibration()
+        self.calibration, self._spelling_weight = Calibration(), 0.0
         model = preprocessor.topic_model
         self.module = tf.Module()
         self.module.ids = preprocessor.vocabulary.table()
@@ -70,6 +71,10 @@ class ServedClassifier:
         self.module.tables = [QuantizedTable(member.word_vectors) for member in members if not self._contextual]
         self.module.topics = model and TopicInference(model.theta, model.phi, model.window)
         self.module.weights = [weight.value for network in self._networks for weight in network.weights]
+
+    def add_spelling(self, spelling: Spelling, weight: float) -> None:
+        """Adds this much of a spelling model's margins to the logits."""
+        self.module.spelling, self._spelling_weight = spelling, weight
 
     def logits(self, texts: Sequence[str]) -> np.ndarray:
         """Returns the `[texts, classes]` logits that the export will compute, before calibration."""
@@ -151,7 +156,16 @@ class ServedClassifier:
         return [tf.tensor_scatter_nd_update(known, new, found) for known in vectors]
 
     def _logits(self, batch: _Batch, gates: tf.Tensor | None = None) -> tf.Tensor:
-        """Returns the logits of the members' mean probability. `[tokens, 1]` gates scale what each token brings."""
+        """Returns `[batch, classes]`. `[tokens, 1]` gates scale what each token brings."""
+        logits = self._network_logits(batch, gates)
+        return (
+            logits + self._spelling_weight * self.module.spelling(batch.tokens, gates)
+            if self._spelling_weight
+            else logits
+        )
+
+    def _network_logits(self, batch: _Batch, gates: tf.Tensor | None) -> tf.Tensor:
+        """Returns the logits of the members' mean probability."""
         each = []
         for network, vectors in zip(self._networks, batch.vectors, strict=True):
             words = PackedWords(vectors, batch.index, batch.word_topics, batch.lengths)

@@ -1,6 +1,7 @@
 """Training a classifier, from a corpus that has been split to a written, calibrated and scored SavedModel."""
 
 import dataclasses
+import logging
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,25 +11,29 @@ import tensorflow as tf
 
 from tfmodels.classifier import logs, report
 from tfmodels.classifier.batches import Feed
-from tfmodels.classifier.calibration import calibrate
+from tfmodels.classifier.calibration import calibrate, spelling_weight
 from tfmodels.classifier.contextual import ContextualVectors
 from tfmodels.classifier.evaluation import class_flags, evaluate_rows, out_of_scope_scores
 from tfmodels.classifier.loop import Fit, Loop
 from tfmodels.classifier.preprocessing import Preprocessor, shuffled
 from tfmodels.classifier.signatures import ServedClassifier
+from tfmodels.classifier.spelling import Spelling, looks_foreign
 from tfmodels.classifier.states import write_states
 from tfmodels.classifier.topic_embeddings import initial_topic_embeddings
 from tfmodels.classifier.trainer import Start
 from tfmodels.classifier.word_table import initial_word_vectors
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.errors import TfmodelsError
+from tfmodels.reports.baseline import MAX_ROWS
 from tfmodels.reports.tensorboard import Board
 from tfmodels.serving.export import Servable, write_model
 from tfmodels.serving.loading import ServedModel
-from tfmodels.settings import ClassifierSettings, exportable
+from tfmodels.settings import MULTILINGUAL_VECTORS, ClassifierSettings, exportable
 from tfmodels.text.pretrained import PretrainedVectors, load_pretrained
 from tfmodels.training.run_folder import RunFolder
 from tfmodels.training.strategy import is_chief, wait_for_workers
+
+_log = logging.getLogger(__name__)
 
 
 def train_classifier(
@@ -78,13 +83,20 @@ def train_classifier(
         served = ServedClassifier(
             preprocessor, [fit.member for fit in fits], contextual or pretrained, multi_label=corpus.multi_label
         )
-        served.calibration = calibrate(
-            served.logits(held_out.texts),
-            class_flags(held_out.labels or (), preprocessor.labels),
-            _sample_weights(held_out),
-            settings,
-            multi_label=corpus.multi_label,
-        )
+        truth, weights = class_flags(held_out.labels or (), preprocessor.labels), _sample_weights(held_out)
+        logits = served.logits(held_out.texts)
+        foreign = source == MULTILINGUAL_VECTORS or looks_foreign(preprocessor.vocabulary)
+        if settings.spelling or (settings.spelling is None and foreign):
+            _log.info(
+                "Adding a model of spelling, for what word vectors miss in this language; see the spelling setting."
+            )
+            spelling = _fit_spelling(corpus, preprocessor, loop.start, settings)
+            served.add_spelling(spelling, 1.0)
+            margins = served.logits(held_out.texts) - logits
+            weight = spelling_weight(logits, margins, truth, weights, multi_label=corpus.multi_label)
+            served.add_spelling(spelling, weight)
+            logits += weight * margins
+        served.calibration = calibrate(logits, truth, weights, settings, multi_label=corpus.multi_label)
         metadata = {
             "labels": preprocessor.labels,
             "multi_label": corpus.multi_label,
@@ -147,6 +159,13 @@ def make_start(
     topic_embeddings = initial_topic_embeddings(model, vectors, documents, settings) if model else vectors[:0]
     class_weights = _class_weights(corpus.train, preprocessor, settings)
     return Start(vectors, learned, model, topic_embeddings, class_weights, corpus.multi_label)
+
+
+def _fit_spelling(corpus: Corpus, preprocessor: Preprocessor, start: Start, settings: ClassifierSettings) -> Spelling:
+    rows = corpus.train.take(shuffled(corpus.train, settings.seed)[:MAX_ROWS])
+    truth = class_flags(rows.labels or (), preprocessor.labels)
+    weights = start.row_weights(truth.astype(np.float32), _sample_weights(rows).astype(np.float32)).numpy()
+    return Spelling(rows.texts, truth, weights, settings.max_tokens, corpus.multi_label)
 
 
 def _class_weights(rows: Rows, preprocessor: Preprocessor, settings: ClassifierSettings) -> np.ndarray:

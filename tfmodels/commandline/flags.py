@@ -87,6 +87,8 @@ def chosen_settings(flags: argparse.Namespace) -> settings.Settings:
             raise TfmodelsError(f"--set takes KEY=VALUE; received {assignment!r}.")
         values[name.strip().replace("-", "_")] = value.strip()
     stored = _config(flags).get("settings", {})
+    if any(name in stored and values.get(name, stored[name]) != stored[name] for name in ("model", "preset")):
+        stored = _departures(stored)  # or the old preset's values would hide the new one's
     if values.keys() & {"coverage", "target_precision"}:  # either one replaces the other
         stored = {name: value for name, value in stored.items() if name not in ("coverage", "target_precision")}
     return settings.make_settings({**stored, **values})
@@ -99,6 +101,21 @@ def read_job(flags: argparse.Namespace) -> tuple[Source, Corpus, settings.Settin
     chosen, where = chosen_settings(flags), source(flags)
     labels: Any = {"classifier": "required", "bhsg": "optional", "btm": "ignored"}[chosen.kind]
     return where, load_corpus(where, labels=labels), chosen
+
+
+def restore_run_flags(flags: argparse.Namespace) -> None:
+    """Fills in the --folds and --export-dir of a run that is being resumed."""
+    config = _config(flags) if flags.resume else {}
+    for name in ("folds", "export_dir"):
+        if getattr(flags, name) is None:
+            setattr(flags, name, config.get(name))
+
+
+def _departures(stored: dict[str, Any]) -> dict[str, Any]:
+    """Returns the model and preset of stored settings, and those values that differ from that preset's."""
+    choice = {name: stored[name] for name in ("model", "preset") if name in stored}
+    preset, actual = (vars(settings.make_settings(values)) for values in (choice, stored))
+    return {**choice, **{name: value for name, value in actual.items() if value != preset[name]}}
 
 
 def _file_options(values: dict[str, Any]) -> FileOptions:

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from tfmodels.data.corpus import Corpus
 from tfmodels.errors import TfmodelsError
 from tfmodels.serving.loading import ServedModel
+from tfmodels.serving.session import without_start_up_noise
 from tfmodels.settings import Settings, make_settings
 
 
@@ -23,7 +24,8 @@ class ExportedEstimator(BaseEstimator):
 
     def export(self, folder: str | os.PathLike[str]) -> Path:
         """Checks the model and publishes it as the next numbered version in `folder`. Returns that version's path."""
-        from tfmodels.serving.export import publish
+        with without_start_up_noise():
+            from tfmodels.serving.export import publish
 
         check_is_fitted(self)
         with tempfile.TemporaryDirectory() as scratch:
@@ -31,7 +33,8 @@ class ExportedEstimator(BaseEstimator):
 
     def _fit(self, corpus: Corpus, settings: Settings) -> None:
         """Trains in a temporary run folder, adopts the model, and sets `metrics_`."""
-        from tfmodels import runs
+        with without_start_up_noise():
+            from tfmodels import runs
 
         with tempfile.TemporaryDirectory() as scratch:
             self.metrics_ = runs.fit_quietly(corpus, settings, Path(scratch, "run"), Path(scratch, "model"))
