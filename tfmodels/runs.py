@@ -31,7 +31,7 @@ from tfmodels.reports.page import write_page
 from tfmodels.serving.export import publish, require_kind
 from tfmodels.settings import ClassifierSettings, Settings, TopicSettings, exportable
 from tfmodels.training.run_folder import RunFolder
-from tfmodels.training.strategy import explain_lost_workers, is_chief, make_strategy, wait_for_workers
+from tfmodels.training.strategy import explain_lost_workers, is_chief, local_strategy, make_strategy, wait_for_workers
 
 _log = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ def preprocess(job: Job) -> RunFolder:
 def fit_quietly(corpus: Corpus, settings: Settings, run_dir: Path, folder: Path) -> dict[str, Any]:
     """Writes a model of all of a corpus's rows into `folder`, with no test split or report. Returns its scores."""
     corpus = _split(corpus, settings, test_fraction=0)
-    return _fit(corpus, settings, RunFolder(str(run_dir)), make_strategy(), folder, write_report=False)
+    return _fit(corpus, settings, RunFolder(str(run_dir)), local_strategy(), folder, write_report=False)
 
 
 def _split(corpus: Corpus, settings: Settings, *, test_fraction: float) -> Corpus:

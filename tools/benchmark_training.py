@@ -16,8 +16,8 @@ import tensorflow as tf
 
 from tfmodels.classifier.batches import Batch, Feed
 from tfmodels.classifier.preprocessing import prepare
-from tfmodels.classifier.trainer import Start, Trainer
-from tfmodels.classifier.training import make_start
+from tfmodels.classifier.start import Start, make_start
+from tfmodels.classifier.trainer import Trainer
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.layers.topic_inference import TopicInference

@@ -1,6 +1,7 @@
 import json
 import pickle
 
+import keras
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,7 +54,8 @@ def test_pickles_and_exports_answer_alike(fitted, tmp_path):
     assert clone(load(tmp_path)).n_topics == 4
 
 
-def test_the_order_of_the_rows_does_not_matter(fitted, tiny):
+def test_neither_the_order_of_the_rows_nor_a_global_seed_matters(fitted, tiny):
+    keras.utils.set_random_seed(0)
     order = RANDOM.permutation(300)
     again = TopicClassifier(settings=tiny).fit([TEXTS[row] for row in order], np.array([2, 10, 7])[CLASSES[order]])
     np.testing.assert_allclose(again.predict_proba(NEW), fitted.predict_proba(NEW), atol=1e-4)

@@ -75,7 +75,7 @@ class Feed:
 
         def epoch(number: tf.Tensor) -> tf.data.Dataset:
             epoch_seed = (number * context.num_input_pipelines + context.input_pipeline_id + 1) * 2**32 + seed
-            return records.shuffle(self.shuffle_rows, epoch_seed, reshuffle_each_iteration=False).repeat().take(rows)
+            return shards.shuffle(records, self.shuffle_rows, epoch_seed).repeat().take(rows)
 
         stream = tf.data.Dataset.range(epochs.start, epochs.stop).flat_map(epoch)
         return stream.batch(context.get_per_replica_batch_size(batch_size)).map(self._parse).prefetch(4)

@@ -12,7 +12,8 @@ import tensorflow as tf
 from tfmodels.classifier.batches import Feed
 from tfmodels.classifier.calibration import fit_temperature
 from tfmodels.classifier.signatures import Member
-from tfmodels.classifier.trainer import Start, Trainer
+from tfmodels.classifier.start import Start
+from tfmodels.classifier.trainer import Trainer
 from tfmodels.errors import TfmodelsError
 from tfmodels.reports.progress import progress_bar
 from tfmodels.reports.tensorboard import Board

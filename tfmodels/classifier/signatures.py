@@ -78,8 +78,8 @@ class ServedClassifier:
 
     def logits(self, texts: Sequence[str]) -> np.ndarray:
         """Returns the `[texts, classes]` logits that the export will compute, before calibration."""
-        spec = tf.TensorSpec([None], tf.string)
-        compute = tf.function(lambda strings: self._logits(self._read(strings)), [spec], autograph=False)
+        function = tf.function(lambda strings: self._logits(self._read(strings)), autograph=False)
+        compute = function.get_concrete_function(tf.TensorSpec([None], tf.string))
         parts = [
             compute(to_strings(texts[start : start + _ROWS_AT_ONCE])) for start in range(0, len(texts), _ROWS_AT_ONCE)
         ]

@@ -1,47 +1,21 @@
 """One network's training steps, under any strategy."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.btm.parameters import TopicModel
 from tfmodels.classifier.batches import BATCH_SPEC, Batch
 from tfmodels.classifier.network import Network
 from tfmodels.classifier.noise import Noise
 from tfmodels.classifier.signatures import Member
+from tfmodels.classifier.start import Start
 from tfmodels.classifier.word_table import WordTable
 from tfmodels.layers.topic_aware import PackedWords
 from tfmodels.layers.topic_inference import TopicInference
 from tfmodels.settings import ClassifierSettings
 from tfmodels.training.optimizers import Adadelta, Adam
-
-
-@dataclass(frozen=True)
-class Start:
-    """What a network starts from, and what it is asked.
-
-    Attributes:
-        word_vectors: `[words, width]`.
-        learned_words: The ids of the words whose vectors change.
-        topic_model: None if no topics are used.
-        topic_embeddings: `[topics, width]`.
-        class_weights: `[classes]`. They are scaled so that the rows' weights, with sample weights, average one.
-        multi_label: Whether each class is a question of its own.
-    """
-
-    word_vectors: np.ndarray
-    learned_words: np.ndarray
-    topic_model: TopicModel | None
-    topic_embeddings: np.ndarray
-    class_weights: np.ndarray
-    multi_label: bool
-
-    def row_weights(self, truth: Any, sample_weights: Any) -> tf.Tensor:
-        """Returns `[rows]`: the sample weight times the largest weight among a row's classes, or else the smallest."""
-        return sample_weights * tf.maximum(tf.reduce_max(truth * self.class_weights, axis=1), self.class_weights.min())
 
 
 class _Model:

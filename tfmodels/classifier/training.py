@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,9 @@ from tfmodels.classifier.loop import Fit, Loop
 from tfmodels.classifier.preprocessing import Preprocessor, shuffled
 from tfmodels.classifier.signatures import ServedClassifier
 from tfmodels.classifier.spelling import Spelling, looks_foreign
+from tfmodels.classifier.start import Start, make_start, sample_weights
 from tfmodels.classifier.states import write_states
-from tfmodels.classifier.topic_embeddings import initial_topic_embeddings
-from tfmodels.classifier.trainer import Start
-from tfmodels.classifier.word_table import initial_word_vectors
 from tfmodels.data.corpus import Corpus, Rows
-from tfmodels.errors import TfmodelsError
 from tfmodels.reports.baseline import MAX_ROWS
 from tfmodels.reports.tensorboard import Board
 from tfmodels.serving.export import Servable, write_model
@@ -83,20 +80,10 @@ def train_classifier(
         served = ServedClassifier(
             preprocessor, [fit.member for fit in fits], contextual or pretrained, multi_label=corpus.multi_label
         )
-        truth, weights = class_flags(held_out.labels or (), preprocessor.labels), _sample_weights(held_out)
-        logits = served.logits(held_out.texts)
         foreign = source == MULTILINGUAL_VECTORS or looks_foreign(preprocessor.vocabulary)
-        if settings.spelling or (settings.spelling is None and foreign):
-            _log.info(
-                "Adding a model of spelling, for what word vectors miss in this language; see the spelling setting."
-            )
-            spelling = _fit_spelling(corpus, preprocessor, loop.start, settings)
-            served.add_spelling(spelling, 1.0)
-            margins = served.logits(held_out.texts) - logits
-            weight = spelling_weight(logits, margins, truth, weights, multi_label=corpus.multi_label)
-            served.add_spelling(spelling, weight)
-            logits += weight * margins
-        served.calibration = calibrate(logits, truth, weights, settings, multi_label=corpus.multi_label)
+        wants_spelling = foreign if settings.spelling is None else settings.spelling
+        spelling = _fit_spelling(corpus, preprocessor, loop.start, settings) if wants_spelling else None
+        _calibrate(served, spelling, held_out, preprocessor.labels, loop)
         metadata = {
             "labels": preprocessor.labels,
             "multi_label": corpus.multi_label,
@@ -145,42 +132,24 @@ def _fit_members(loop: Loop, corpus: Corpus, records: str) -> tuple[list[Fit], R
     return fits, validation
 
 
-def make_start(
-    corpus: Corpus, preprocessor: Preprocessor, pretrained: PretrainedVectors | None, settings: ClassifierSettings
-) -> Start:
-    """Returns the starting vectors and the class weights."""
-    vocabulary, model = preprocessor.vocabulary, preprocessor.topic_model
-    texts = [corpus.train.texts[row] for row in shuffled(corpus.train, settings.seed)]
-    documents = vocabulary.encode(texts, settings.max_tokens)
-    seen = np.bincount(documents.ids, minlength=len(vocabulary)) > 0
-    if settings.refit:
-        seen[vocabulary.encode(corpus.validation.texts, settings.max_tokens).ids] = True
-    vectors, learned = initial_word_vectors(vocabulary, pretrained, seen, settings)
-    topic_embeddings = initial_topic_embeddings(model, vectors, documents, settings) if model else vectors[:0]
-    class_weights = _class_weights(corpus.train, preprocessor, settings)
-    return Start(vectors, learned, model, topic_embeddings, class_weights, corpus.multi_label)
+def _calibrate(
+    served: ServedClassifier, spelling: Spelling | None, rows: Rows, labels: Sequence[str], loop: Loop
+) -> None:
+    """Sets the spelling model's weight, the temperature and the thresholds, from rows that nothing was trained on."""
+    truth, weights, multi_label = class_flags(rows.labels or (), labels), sample_weights(rows), loop.start.multi_label
+    logits = served.logits(rows.texts)
+    if spelling is not None:
+        served.add_spelling(spelling, 1.0)
+        margins = served.logits(rows.texts) - logits
+        weight = spelling_weight(logits, margins, truth, weights, multi_label=multi_label)
+        served.add_spelling(spelling, weight)
+        logits += weight * margins
+    served.calibration = calibrate(logits, truth, weights, loop.settings, multi_label=multi_label)
 
 
 def _fit_spelling(corpus: Corpus, preprocessor: Preprocessor, start: Start, settings: ClassifierSettings) -> Spelling:
+    _log.info("Adding a model of spelling, for what word vectors miss in this language; see the spelling setting.")
     rows = corpus.train.take(shuffled(corpus.train, settings.seed)[:MAX_ROWS])
     truth = class_flags(rows.labels or (), preprocessor.labels)
-    weights = start.row_weights(truth.astype(np.float32), _sample_weights(rows).astype(np.float32)).numpy()
+    weights = start.row_weights(truth.astype(np.float32), sample_weights(rows).astype(np.float32)).numpy()
     return Spelling(rows.texts, truth, weights, settings.max_tokens, corpus.multi_label)
-
-
-def _class_weights(rows: Rows, preprocessor: Preprocessor, settings: ClassifierSettings) -> np.ndarray:
-    """Returns a weight for each class, such that the rows' weights average one."""
-    weights, labels = _sample_weights(rows), rows.labels or ()
-    if not weights.any():
-        raise TfmodelsError("Every training row has a weight of zero.")
-    by_class = dict.fromkeys(preprocessor.labels, 1.0)
-    if settings.class_weight == "balanced":
-        sizes = Counter(name for names in labels for name in names)
-        by_class = {name: 1 / sizes[name] for name in preprocessor.labels}
-    least = min(by_class.values())
-    mean = np.mean(weights * [max((by_class[name] for name in names), default=least) for names in labels])
-    return (np.array(list(by_class.values())) / mean).astype(np.float32)
-
-
-def _sample_weights(rows: Rows) -> np.ndarray:
-    return np.ones(len(rows)) if rows.weights is None else np.array(rows.weights)

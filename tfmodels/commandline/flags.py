@@ -113,7 +113,7 @@ def restore_run_flags(flags: argparse.Namespace) -> None:
 
 def _departures(stored: dict[str, Any]) -> dict[str, Any]:
     """Returns the model and preset of stored settings, and those values that differ from that preset's."""
-    choice = {name: stored[name] for name in ("model", "preset") if name in stored}
+    choice: dict[str, Any] = {name: stored[name] for name in ("model", "preset") if name in stored}
     preset, actual = (vars(settings.make_settings(values)) for values in (choice, stored))
     return {**choice, **{name: value for name, value in actual.items() if value != preset[name]}}
 

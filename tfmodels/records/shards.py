@@ -31,3 +31,18 @@ def read_shards(folder: str, split: str, *, worker: int = 0, workers: int = 1) -
     paths = paths[worker::workers] if by_file else paths
     records = tf.data.Dataset.from_tensor_slices(paths).interleave(tf.data.TFRecordDataset, cycle_length=len(paths))
     return records if by_file else records.shard(workers, worker)
+
+
+def shuffle(records: tf.data.Dataset, buffer_size: int, seed: tf.Tensor) -> tf.data.Dataset:
+    """Shuffles records by an int64 seed alone. `Dataset.shuffle` mixes in the program's global seed, if it set one."""
+    spec = records.element_spec
+    shuffled = tf.raw_ops.ShuffleDataset(
+        input_dataset=tf.data.experimental.to_variant(records),
+        buffer_size=buffer_size,
+        seed=87654321,  # TensorFlow's default global seed
+        seed2=seed % (2**31 - 1),
+        reshuffle_each_iteration=False,
+        output_types=[spec.dtype],
+        output_shapes=[spec.shape],
+    )
+    return tf.data.experimental.from_variant(shuffled, spec)

@@ -14,11 +14,7 @@ _log = logging.getLogger(__name__)
 
 
 def make_strategy(devices: int | None = None) -> tf.distribute.Strategy:
-    """Returns the strategy to train under. Call it before any other TensorFlow work.
-
-    That is MultiWorkerMirroredStrategy when TF_CONFIG describes a cluster, and else MirroredStrategy on `devices`
-    logical CPU devices, on all GPUs, or on the CPU.
-    """
+    """Returns the strategy for the cluster in TF_CONFIG, or a local one. Call it before any other TensorFlow work."""
     if devices is not None and devices < 1:
         raise TfmodelsError(f"--devices must be at least 1; received {devices}.")
     if _describes_cluster(os.environ.get("TF_CONFIG", "")):
@@ -26,6 +22,11 @@ def make_strategy(devices: int | None = None) -> tf.distribute.Strategy:
             raise TfmodelsError("--devices cannot be used with TF_CONFIG: each worker trains on its GPUs or its CPU.")
         _log.info("Waiting for the other workers in TF_CONFIG.")
         return tf.distribute.MultiWorkerMirroredStrategy()
+    return local_strategy(devices)
+
+
+def local_strategy(devices: int | None = None) -> tf.distribute.Strategy:
+    """Returns MirroredStrategy on `devices` logical CPU devices, on all GPUs, or on the CPU."""
     if devices is None and tf.config.list_physical_devices("GPU"):
         return tf.distribute.MirroredStrategy()
     if devices is not None and devices > 1:
