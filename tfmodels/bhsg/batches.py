@@ -12,7 +12,7 @@ from tfmodels.bhsg.records import SPLIT, Records
 from tfmodels.bhsg.settings import BHSGSettings
 from tfmodels.errors import TfmodelsError
 from tfmodels.records import schema
-from tfmodels.records.shards import read_shards
+from tfmodels.records.shards import read_shards, shuffle
 
 SPAN_NEGATIVES = 8
 """How many negative words the pairs of one span share. Their weight makes up `negatives` for each pair."""
@@ -123,7 +123,7 @@ def read_batches(
     shards = read_shards(records.folder, SPLIT, worker=worker, workers=workers)
 
     def read_epoch(epoch: tf.Tensor) -> tf.data.Dataset:
-        shuffled = shards.shuffle(_SHUFFLED_RECORDS, seed=settings.seed + (epoch + 1) * 2**32)
+        shuffled = shuffle(shards, _SHUFFLED_RECORDS, settings.seed + (epoch + 1) * 2**32)
         return shuffled.repeat().batch(schedule.batch_size).take(schedule.steps)
 
     def build(step: tf.Tensor, serialized: tf.Tensor) -> Batch:

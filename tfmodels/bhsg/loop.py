@@ -123,7 +123,8 @@ class Trainer:
         def take_step(step: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             progress = tf.cast(step, tf.float32) / (self.schedule.epochs * self.schedule.steps)
             joint = progress >= self._settings.pretraining_fraction
-            measure = tf.equal(step % self.schedule.steps % _STEPS_PER_MEASUREMENT, 0)
+            # Counted back from the epoch's last step, so that divergence is seen before the epoch is saved.
+            measure = tf.equal((-1 - step) % self.schedule.steps % _STEPS_PER_MEASUREMENT, 0)
             batch = next(batches)
             gradients, losses = self._strategy.run(self._differentiate, (batch, joint, measure))
             rate = self._settings.learning_rate * (1 - progress)
