@@ -10,7 +10,7 @@ from tfmodels.commandline import console
 from tfmodels.commandline.flags import add_file_flags, file_options
 from tfmodels.errors import TfmodelsError, warn
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 1024
 
 
 def main(argv: Sequence[str] | None = None) -> int:

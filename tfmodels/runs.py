@@ -17,7 +17,7 @@ import filelock
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.bhsg.settings import BHSGSettings
+from tfmodels.bhsg.training import prepare_bhsg, train_bhsg
 from tfmodels.classifier.preprocessing import prepare
 from tfmodels.classifier.topic_export import train_topic_model
 from tfmodels.classifier.training import train_classifier
@@ -29,7 +29,7 @@ from tfmodels.errors import TfmodelsError, warn
 from tfmodels.records.files import write_json
 from tfmodels.reports.page import write_page
 from tfmodels.serving.export import publish, require_kind
-from tfmodels.settings import ClassifierSettings, Settings, TopicSettings, exportable
+from tfmodels.settings import BHSGSettings, ClassifierSettings, Settings, TopicSettings, exportable
 from tfmodels.training.run_folder import RunFolder
 from tfmodels.training.strategy import explain_lost_workers, is_chief, local_strategy, make_strategy, wait_for_workers
 
@@ -94,8 +94,6 @@ def preprocess(job: Job) -> RunFolder:
         if isinstance(settings, TopicSettings):
             prepare(corpus, settings, run.records)
         elif isinstance(settings, BHSGSettings):
-            from tfmodels.bhsg.training import prepare_bhsg
-
             prepare_bhsg(corpus, settings, run)
     return run
 
@@ -136,8 +134,6 @@ def _fit(
     if isinstance(settings, TopicSettings):
         return train_topic_model(corpus, settings, run, folder, write_report=write_report) if is_chief(strategy) else {}
     assert isinstance(settings, BHSGSettings)
-    from tfmodels.bhsg.training import train_bhsg
-
     metrics = train_bhsg(corpus, settings, run, strategy, folder)
     if write_report and is_chief(strategy):
         write_page(run.file("report.html"), f"BHSG on {corpus.name}", exportable(settings), metrics=metrics)

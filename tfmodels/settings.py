@@ -24,23 +24,23 @@ TopicEmbedding = Literal["random", "additive", "topical", "joint"]
 _COMPARISONS = {"at_least": operator.ge, "above": operator.gt, "at_most": operator.le, "below": operator.lt}
 
 
-def bounded(default: Any, **bounds: float) -> Any:
+def _bounded(default: Any, **bounds: float) -> Any:
     """Declares a numeric setting with bounds named `at_least`, `above`, `at_most` or `below`."""
     return dataclasses.field(default=default, metadata=bounds)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """What every kind of model has. docs/reference.md describes each field of these classes."""
+    """What every kind of model has. The manual describes each field of these classes."""
 
     model: str
     preset: Preset = "default"
-    seed: int = bounded(0, at_least=0, below=2**32)
-    max_tokens: int = bounded(1024, at_least=1)
-    max_vocabulary: int = bounded(100_000, at_least=1)
-    min_count: int = bounded(1, at_least=1)
-    validation_fraction: float = bounded(0.1, at_least=0, below=0.5)
-    test_fraction: float = bounded(0.1, at_least=0, below=0.5)
+    seed: int = _bounded(0, at_least=0, below=2**32)
+    max_tokens: int = _bounded(1024, at_least=1)
+    max_vocabulary: int = _bounded(100_000, at_least=1)
+    min_count: int = _bounded(1, at_least=1)
+    validation_fraction: float = _bounded(0.1, at_least=0, below=0.5)
+    test_fraction: float = _bounded(0.1, at_least=0, below=0.5)
     show_texts: bool = True
 
     def __post_init__(self) -> None:
@@ -69,11 +69,11 @@ class TopicSettings(Settings):
     """The Biterm Topic Model, by itself or under a classifier."""
 
     model: str = "btm"
-    topics: int = bounded(20, at_least=1, at_most=10_000)
-    topic_sweeps: int = bounded(200, at_least=1)
-    topic_window: int = bounded(15, at_least=2)
-    topic_alpha: float | None = bounded(None, above=0)
-    topic_beta: float = bounded(0.01, at_least=1e-6)
+    topics: int = _bounded(20, at_least=1, at_most=10_000)
+    topic_sweeps: int = _bounded(200, at_least=1)
+    topic_window: int = _bounded(15, at_least=2)
+    topic_alpha: float | None = _bounded(None, above=0)
+    topic_beta: float = _bounded(0.01, at_least=1e-6)
     drop_stop_words: bool = True
 
     @property
@@ -87,39 +87,39 @@ class ClassifierSettings(TopicSettings):
     """TopCNN and TopLSTM."""
 
     model: Literal["topcnn", "toplstm"] = "topcnn"
-    min_count: int = bounded(2, at_least=1)
-    topic_sweeps: int = bounded(100, at_least=1)
+    min_count: int = _bounded(2, at_least=1)
+    topic_sweeps: int = _bounded(100, at_least=1)
     topic_level: TopicLevel = "both"
     topic_embedding: TopicEmbedding = "additive"
     topic_embedding_objective: Literal["skipgram", "cbow"] = "skipgram"
-    topic_embedding_window: int = bounded(2, at_least=1)
-    topic_width: int | None = bounded(32, at_least=1)
+    topic_embedding_window: int = _bounded(2, at_least=1)
+    topic_width: int | None = _bounded(32, at_least=1)
     vectors: str = "auto"
-    vector_width: int = bounded(384, at_least=1)
+    vector_width: int = _bounded(384, at_least=1)
     tune_vectors: bool = False
     contextual: bool = False
     spelling: bool | None = None
-    filter_widths: tuple[int, ...] = bounded((1, 2, 3), at_least=1)
-    filters: int = bounded(192, at_least=1)
-    lstm_units: int | None = bounded(192, at_least=1)
+    filter_widths: tuple[int, ...] = _bounded((1, 2, 3), at_least=1)
+    filters: int = _bounded(192, at_least=1)
+    lstm_units: int | None = _bounded(192, at_least=1)
     lstm_pooling: Literal["last", "max"] = "max"
     mean_vector: bool = True
-    dense_units: tuple[int, ...] = bounded((), at_least=1)
-    dropout: float = bounded(0.4, at_least=0, below=1)
-    word_dropout: float = bounded(0.1, at_least=0, below=1)
-    vector_noise: float = bounded(0.5, at_least=0)
-    label_smoothing: float = bounded(0.1, at_least=0, below=1)
-    max_norm: float | None = bounded(None, above=0)
+    dense_units: tuple[int, ...] = _bounded((), at_least=1)
+    dropout: float = _bounded(0.4, at_least=0, below=1)
+    word_dropout: float = _bounded(0.1, at_least=0, below=1)
+    vector_noise: float = _bounded(0.5, at_least=0)
+    label_smoothing: float = _bounded(0.1, at_least=0, below=1)
+    max_norm: float | None = _bounded(None, above=0)
     optimizer: Literal["adam", "adadelta"] = "adam"
-    learning_rate: float = bounded(0.002, above=0)
-    batch_size: int | None = bounded(None, at_least=1)
-    epochs: int = bounded(30, at_least=1)
-    patience: int = bounded(3, at_least=1)
+    learning_rate: float = _bounded(0.002, above=0)
+    batch_size: int | None = _bounded(None, at_least=1)
+    epochs: int = _bounded(30, at_least=1)
+    patience: int = _bounded(3, at_least=1)
     average_weights: bool = True
     refit: bool = False
     class_weight: Literal["none", "balanced"] = "none"
-    target_precision: float | None = bounded(None, above=0, at_most=1)
-    coverage: float | None = bounded(None, above=0, at_most=1)
+    target_precision: float | None = _bounded(None, above=0, at_most=1)
+    coverage: float | None = _bounded(None, above=0, at_most=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -137,6 +137,35 @@ class ClassifierSettings(TopicSettings):
     def uses_topics(self) -> bool:
         """Whether a topic model has to be fitted."""
         return self.topic_level != "none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BHSGSettings(Settings):
+    """The document embedding and its search. None leaves a value to be chosen for the corpus."""
+
+    model: str = "bhsg"
+    max_tokens: int = _bounded(16_384, at_least=1)
+    representation: Literal["t", "w", "d"] = "t"
+    dimensions: int = _bounded(400, at_least=1, at_most=4096)
+    epochs: int | None = _bounded(None, at_least=1)
+    batch_size: int | None = _bounded(None, at_least=2, at_most=4096)
+    learning_rate: float = _bounded(3.0, above=0)
+    weight_decay: float = _bounded(0.02, at_least=0)
+    negatives: int = _bounded(5, at_least=1)
+    subsampling: float = _bounded(1e-4, at_least=0, below=1)
+    window: int = _bounded(10, at_least=1, at_most=64)
+    window_weight: float = _bounded(0.03, at_least=0)
+    window_share: float = _bounded(0.25, above=0, at_most=1)
+    topic_weight: float = _bounded(1.0, at_least=0)
+    topic_weighting: Literal["distance", "similarity"] = "distance"
+    pretraining_fraction: float = _bounded(0.7, at_least=0, at_most=1)
+    term_weighting: Literal["tfidf", "counts"] = "tfidf"
+    idf_power: float = _bounded(0.5, at_least=0, at_most=2)
+    burstiness_power: float = _bounded(2.0, at_least=0, at_most=4)
+    whitening: float = _bounded(0.3, at_least=0, at_most=1)
+    inference_steps: int | None = _bounded(None, at_least=1, at_most=100)
+    keyword_weight: float | None = _bounded(None, at_least=0, at_most=1)
+    transductive: bool = False
 
 
 # Section IV-B of Zhao and Mao (2017). What they leave to validation follows Kim (2014).
@@ -168,6 +197,14 @@ _PAPER_CLASSIFIER = {
     "refit": True,
 }
 
+_PAPER_BHSG = {
+    "term_weighting": "counts",
+    "whitening": 0.0,
+    "weight_decay": 0.0,
+    "window_weight": 1.0,
+    "window_share": 1.0,
+}
+
 _ACCURATE_CLASSIFIER = {"vectors": "intfloat/e5-small-v2", "contextual": True, "max_tokens": 400}
 
 _PRESETS: dict[tuple[str, str], dict[str, Any]] = {
@@ -176,17 +213,19 @@ _PRESETS: dict[tuple[str, str], dict[str, Any]] = {
     ("toplstm", "paper"): _PAPER_CLASSIFIER,
     ("topcnn", "accurate"): _ACCURATE_CLASSIFIER,
     ("toplstm", "accurate"): _ACCURATE_CLASSIFIER,
+    ("bhsg", "paper"): _PAPER_BHSG,
     ("btm", "paper"): {"topics": 100, "drop_stop_words": False},
 }
 
 
-def _classes() -> dict[str, type[Settings]]:
-    from tfmodels.bhsg.settings import BHSGSettings
+_CLASSES: dict[str, type[Settings]] = {
+    "topcnn": ClassifierSettings,
+    "toplstm": ClassifierSettings,
+    "bhsg": BHSGSettings,
+    "btm": TopicSettings,
+}
 
-    return {"topcnn": ClassifierSettings, "toplstm": ClassifierSettings, "bhsg": BHSGSettings, "btm": TopicSettings}
-
-
-MODELS = ("topcnn", "toplstm", "bhsg", "btm")
+MODELS = tuple(_CLASSES)
 
 
 def make_settings(values: Mapping[str, Any]) -> Settings:
@@ -194,7 +233,7 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
     model = values.get("model", "topcnn")
     if model not in MODELS:
         raise TfmodelsError(f"model must be one of {', '.join(MODELS)}; received {model!r}.")
-    kind = _classes()[model]
+    kind = _CLASSES[model]
     names = [field.name for field in dataclasses.fields(kind)]
     for name in values:
         if name not in names:

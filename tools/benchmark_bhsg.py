@@ -24,11 +24,11 @@ from sklearn.preprocessing import normalize
 from tfmodels.bhsg.embedder import Embedder
 from tfmodels.bhsg.evaluation import hold_out
 from tfmodels.bhsg.probes import Labelled, probe
-from tfmodels.bhsg.settings import BHSGSettings
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.serving.export import Servable, write_model
 from tfmodels.serving.loading import ServedModel
+from tfmodels.settings import BHSGSettings
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 

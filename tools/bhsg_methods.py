@@ -19,8 +19,8 @@ from tfmodels import BitermTopicModel
 from tfmodels.bhsg.embedder import Embedder
 from tfmodels.bhsg.loop import Trainer
 from tfmodels.bhsg.records import Records, read_records, write_records
-from tfmodels.bhsg.settings import BHSGSettings
 from tfmodels.reports.tensorboard import Board
+from tfmodels.settings import BHSGSettings
 from tfmodels.text.tokenizer import split_in_chunks
 from tfmodels.training.strategy import make_strategy
 

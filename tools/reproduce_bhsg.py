@@ -27,13 +27,13 @@ from tfmodels.bhsg.index import RESULTS
 from tfmodels.bhsg.keywords import Keywords
 from tfmodels.bhsg.probes import Labelled, probe
 from tfmodels.bhsg.retrieval import CUTS, ranking_scores, split_queries
-from tfmodels.bhsg.settings import PAPER_PRESET, BHSGSettings
 from tfmodels.bhsg.training import KEYWORD_WEIGHTS
 from tfmodels.data.corpus import Corpus, Queries
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.errors import TfmodelsError
 from tfmodels.records.files import write_json
+from tfmodels.settings import make_settings
 
 DATASETS = ("20ng", "r8", "webkb", "cade")
 SWEPT = "webkb"
@@ -104,7 +104,7 @@ def retrieve(corpus: Corpus, method: Callable[..., methods.Features]) -> Results
 
 def all_jobs() -> Iterator[tuple[str, Callable[[Corpus], Results]]]:
     """Yields each job's name, DATASET.PROTOCOL.METHOD, and the function that does it."""
-    paper = partial(methods.bhsg, settings=BHSGSettings(**PAPER_PRESET))
+    paper = partial(methods.bhsg, settings=make_settings({"model": "bhsg", "preset": "paper"}))
     for dataset in DATASETS:
         for protocol in ("inductive", "transductive"):
             for name, method in METHODS.items():

@@ -1,7 +1,7 @@
 import pytest
 
 from tfmodels.bhsg.records import read_records, write_records
-from tfmodels.bhsg.settings import BHSGSettings
+from tfmodels.settings import BHSGSettings
 
 
 @pytest.fixture(scope="session")

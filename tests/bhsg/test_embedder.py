@@ -5,7 +5,7 @@ import pytest
 
 from tfmodels.bhsg.bags import keep_probabilities
 from tfmodels.bhsg.embedder import Embedder
-from tfmodels.bhsg.settings import BHSGSettings
+from tfmodels.settings import BHSGSettings
 
 TEXTS = ["my card , my lost card", "refund", "qzxv", "where is the transfer i sent qzxv"]
 

@@ -13,9 +13,9 @@ import tensorflow as tf
 
 from tfmodels.bhsg.batches import plan, read_batches
 from tfmodels.bhsg.loop import Trainer
-from tfmodels.bhsg.settings import BHSGSettings
 from tfmodels.errors import TfmodelsError
 from tfmodels.reports.tensorboard import Board
+from tfmodels.settings import BHSGSettings
 from tfmodels.training.strategy import make_strategy
 
 SETTINGS = BHSGSettings(dimensions=16, epochs=4, batch_size=49)

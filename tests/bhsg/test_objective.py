@@ -7,7 +7,7 @@ import tensorflow as tf
 from tfmodels.bhsg import objective
 from tfmodels.bhsg.bags import keep_probabilities
 from tfmodels.bhsg.batches import SPAN_NEGATIVES, make_batch
-from tfmodels.bhsg.settings import PAPER_PRESET, BHSGSettings
+from tfmodels.settings import BHSGSettings, make_settings
 
 DOCUMENTS = [[1, 2, 3, 1, 4, 5, 2, 1, 6, 7, 8], [9], [2, 10, 11, 10, 12, 3, 13, 14, 1], [15, 16, 4]]
 
@@ -26,7 +26,9 @@ def log_sigmoid(x):
 
 @pytest.mark.parametrize("weighting", ["distance", "similarity"])
 def test_the_losses_are_the_papers_equations(weighting):
-    settings = BHSGSettings(**PAPER_PRESET, window=3, negatives=2, topic_weighting=weighting)
+    settings = make_settings(
+        {"model": "bhsg", "preset": "paper", "window": 3, "negatives": 2, "topic_weighting": weighting}
+    )
     batch, vectors = batch_and_vectors(settings)
     d, w, c = (np.array(table, float) for table in vectors)
     column = {word: place for place, word in enumerate(batch.words.numpy())}

@@ -12,11 +12,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tfmodels import evaluate, search, train
 from tfmodels.bhsg.evaluation import evaluate_bhsg, hold_out
 from tfmodels.bhsg.records import read_records
-from tfmodels.bhsg.settings import BHSGSettings
 from tfmodels.bhsg.training import prepare_bhsg, train_bhsg
 from tfmodels.data.corpus import Corpus, Queries, Rows
 from tfmodels.errors import TfmodelsError
 from tfmodels.serving.loading import ServedModel
+from tfmodels.settings import BHSGSettings
 from tfmodels.text.vector_files import read_vectors
 from tfmodels.training.run_folder import RunFolder
 from tfmodels.training.strategy import make_strategy

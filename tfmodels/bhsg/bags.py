@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.bhsg.settings import BHSGSettings
+from tfmodels.settings import BHSGSettings
 
 # In a small corpus the usual threshold falls below one occurrence, and would thin out every word.
 _LEAST_THRESHOLD = 10

@@ -9,10 +9,10 @@ import tensorflow as tf
 
 from tfmodels.bhsg.bags import Bags, keep_probabilities
 from tfmodels.bhsg.records import SPLIT, Records
-from tfmodels.bhsg.settings import BHSGSettings
 from tfmodels.errors import TfmodelsError
 from tfmodels.records import schema
 from tfmodels.records.shards import read_shards, shuffle
+from tfmodels.settings import BHSGSettings
 
 SPAN_NEGATIVES = 8
 """How many negative words the pairs of one span share. Their weight makes up `negatives` for each pair."""

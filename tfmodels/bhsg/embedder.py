@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfmodels.bhsg.bags import Bags, keep_probabilities
 from tfmodels.bhsg.objective import document_pairs, squared_lengths, topic_correlations
 from tfmodels.bhsg.records import Records
-from tfmodels.bhsg.settings import BHSGSettings
+from tfmodels.settings import BHSGSettings
 from tfmodels.text.tokenizer import split_in_chunks, split_words
 from tfmodels.text.vocabulary import UNKNOWN
 

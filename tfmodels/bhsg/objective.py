@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfmodels.bhsg.batches import SPAN_NEGATIVES, Batch, span_length
-from tfmodels.bhsg.settings import BHSGSettings
+from tfmodels.settings import BHSGSettings
 
 _TINY = 1e-6
 

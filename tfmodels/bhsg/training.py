@@ -14,12 +14,11 @@ from tfmodels.bhsg.index import Index
 from tfmodels.bhsg.loop import Trainer
 from tfmodels.bhsg.records import read_records, write_records
 from tfmodels.bhsg.retrieval import ranking_scores, split_queries
-from tfmodels.bhsg.settings import BHSGSettings
 from tfmodels.data.corpus import Corpus, Queries, Rows, row_numbers
 from tfmodels.reports.tensorboard import Board
 from tfmodels.serving.export import Servable, write_model
 from tfmodels.serving.loading import ServedModel
-from tfmodels.settings import exportable
+from tfmodels.settings import BHSGSettings, exportable
 from tfmodels.text.vector_files import write_word2vec
 from tfmodels.training.run_folder import RunFolder
 from tfmodels.training.strategy import is_chief, wait_for_workers

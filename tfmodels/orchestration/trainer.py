@@ -11,7 +11,6 @@ from tfx.components.trainer.fn_args_utils import FnArgs
 from tfx.utils import io_utils
 
 from tfmodels.bhsg.evaluation import hold_out
-from tfmodels.bhsg.settings import BHSGSettings
 from tfmodels.bhsg.training import train_bhsg
 from tfmodels.classifier.training import train_classifier
 from tfmodels.orchestration.examples import read_corpus
@@ -19,7 +18,7 @@ from tfmodels.orchestration.held_out import write_learned
 from tfmodels.orchestration.plan import fractions
 from tfmodels.records.files import write_json
 from tfmodels.reports.page import write_page
-from tfmodels.settings import ClassifierSettings, exportable, make_settings
+from tfmodels.settings import BHSGSettings, ClassifierSettings, exportable, make_settings
 from tfmodels.training.run_folder import RunFolder
 from tfmodels.training.strategy import is_chief, make_strategy
 

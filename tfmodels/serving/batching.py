@@ -1,7 +1,8 @@
 """Turns any number of texts into bounded batches, and the batches' outputs into one result."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -29,8 +30,13 @@ def make_batches(texts: Iterable[str | bytes], *, max_rows: int, max_bytes: int)
         yield batch
 
 
-def run_batches(run: Callable[[list[bytes]], Outputs], batches: Iterable[list[bytes]]) -> list[Outputs]:
-    """Returns the outputs of each batch; for no batches, one set of outputs with no rows."""
+def run_batches(
+    run: Callable[[list[bytes]], Outputs], batches: Sequence[list[bytes]], threads: int = 1
+) -> list[Outputs]:
+    """Returns the outputs of each batch, in order; for no batches, one set of outputs with no rows."""
+    if min(threads, len(batches)) > 1:
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(run, batches))
     # Only the model knows the widths and types of an empty result.
     return [run(batch) for batch in batches] or [{name: output[:0] for name, output in run([b""]).items()}]
 

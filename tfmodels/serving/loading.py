@@ -16,8 +16,9 @@ FORMAT_VERSION = 1
 METADATA_FILE = "assets.extra/tfmodels.json"
 GRAPH_FILE = "saved_model.pb"
 
-_BATCH_ROWS = 256
+_BATCH_ROWS = 128
 _BATCH_BYTES = 64 * 1024
+_THREADS = min(os.cpu_count() or 1, 8)  # A session uses one core for a batch, so batches run side by side.
 
 
 def list_versions(export_dir: str | os.PathLike[str]) -> dict[int, Path]:
@@ -134,8 +135,9 @@ class ServedModel:
         names = choose_outputs(self.metadata["signatures"], signature, outputs)
         feed, fetches = tensor_names(self.metadata["signatures"][signature])
         run = functools.partial(self._session.run, feed, fetches={name: fetches[name] for name in names})
+        batches = list(make_batches(texts, max_rows=_BATCH_ROWS, max_bytes=_BATCH_BYTES))
         try:
-            return join(run_batches(run, make_batches(texts, max_rows=_BATCH_ROWS, max_bytes=_BATCH_BYTES)))
+            return join(run_batches(run, batches, _THREADS))
         except SessionError as error:
             raise TfmodelsError(f"The model failed in {signature}: {error!s:.400}") from None
 

@@ -31,6 +31,7 @@ _TEXT_LIBRARIES = (
 )
 _CONFIG = (  # a serialized ConfigProto
     b"\x0a\x07\x0a\x03GPU\x10\x00"  # device_count {"GPU": 0}
+    b"\x10\x01"  # intra_op_parallelism_threads 1: for one text, waking another thread costs more than the work
     b"\x28\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"  # inter_op_parallelism_threads -1: small ops skip the thread pool
     b"\x52\x04\x52\x02\x20\x01"  # memory_optimization NO_MEM_OPT: that pass is for training, and prints warnings
 )
@@ -84,6 +85,8 @@ class _Library:
     def __init__(self) -> None:
         name = "libtensorflow_cc.2.dylib" if sys.platform == "darwin" else "libtensorflow_cc.so.2"
         path = str(_package_folder("tensorflow") / name)
+        # Otherwise the first session's single thread would become the whole process's, and slow any later training.
+        os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
         with without_start_up_noise():
             quick, slow = ctypes.PyDLL(path), ctypes.CDLL(path)
         for name, (result, *arguments) in _FUNCTIONS.items():
