@@ -55,13 +55,6 @@ def infer_peer(model: Doc2Vec, words: list[list[str]]) -> np.ndarray:
         return np.array(list(pool.map(model.infer_vector, words)))
 
 
-def embed(model: ServedModel, texts: list[str]) -> np.ndarray:
-    """Asks the export from as many threads as gensim has."""
-    parts = [texts[start : start + 256] for start in range(0, len(texts), 256)]
-    with ThreadPoolExecutor(CORES) as pool:
-        return np.vstack([outputs["embedding"] for outputs in pool.map(model.run, parts)])
-
-
 def main() -> None:
     """Prints median times, their ratios, and the SVM's test accuracy on each side's embeddings."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -71,6 +64,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=10)
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
+    os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"  # so that the export gets its own threads, as in a new process
     settings = BHSGSettings(window=flags.window, epochs=flags.epochs)
     corpus = load_corpus(Source(dataset=flags.dataset, data_dir=flags.data_dir))
     corpus = hold_out(corpus, validation_fraction=settings.validation_fraction, test_fraction=settings.test_fraction)
@@ -96,7 +90,7 @@ def main() -> None:
     model.run(texts[:1])
     for _ in range(flags.rounds):
         theirs = timed("gensim embedding", partial(infer_peer, peer, words))
-        ours = timed("BHSG embedding", partial(embed, model, texts))
+        ours = timed("BHSG embedding", partial(model.run, texts))["embedding"]
 
     print(f"{corpus.name}: learning from {len(learning):,} texts, embedding {len(texts):,}, on {CORES} cores")
     print(f"{'':30}  seconds  CPU seconds  times as fast  by CPU")

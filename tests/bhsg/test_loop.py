@@ -25,7 +25,8 @@ import sys
 import numpy as np
 from tfmodels.training.strategy import make_strategy
 strategy = make_strategy(2)
-from tfmodels.bhsg import loop, records, settings
+from tfmodels import settings
+from tfmodels.bhsg import loop, records
 from tfmodels.reports.tensorboard import Board
 chosen = settings.BHSGSettings(dimensions=16, epochs=4, batch_size=49)
 trainer = loop.Trainer(records.read_records(sys.argv[1]), chosen, strategy)
