@@ -19,6 +19,8 @@ import tensorflow as tf
 
 from tfmodels.bhsg.training import prepare_bhsg, train_bhsg
 from tfmodels.classifier.preprocessing import prepare
+from tfmodels.classifier.states import EncodedTexts
+from tfmodels.classifier.teacher import require_fitting_teacher
 from tfmodels.classifier.topic_export import train_topic_model
 from tfmodels.classifier.training import train_classifier
 from tfmodels.data import splits
@@ -70,13 +72,18 @@ def train(job: Job) -> Outcome | None:
     export_dir = job.export_dir or os.path.join("savedmodels", job.name)
     if job.folds is not None and not isinstance(settings, ClassifierSettings):
         raise TfmodelsError(f"--folds is for the classifiers, not {settings.model}.")
+    if isinstance(settings, ClassifierSettings) and settings.teacher:
+        if job.folds is not None:
+            raise TfmodelsError("A teacher has seen the rows that --folds would test on. Drop one of the two flags.")
+        require_fitting_teacher(settings.teacher, job.corpus)
     strategy = make_strategy(job.devices)
     require_kind(export_dir, settings.kind)
     # After cross-validation, no row need be kept from the exported model for testing.
     corpus = _split(job.corpus, settings, test_fraction=0 if job.folds is not None else settings.test_fraction)
     with explain_lost_workers(strategy), _open_run(job, strategy) as run, tempfile.TemporaryDirectory() as scratch:
-        crossed = _cross_validate(job, run, strategy, Path(scratch)) if job.folds is not None else {}
-        metrics = _fit(corpus, settings, run, strategy, Path(scratch, "model"), write_report=True)
+        encoded = EncodedTexts(job.corpus, Path(scratch, "states")) if job.folds is not None else None
+        crossed = _cross_validate(job, run, strategy, Path(scratch), encoded) if encoded else {}
+        metrics = _fit(corpus, settings, run, strategy, Path(scratch, "model"), write_report=True, encoded=encoded)
         if not is_chief(strategy):
             return None
         _log.info("Checking the model as TF Serving will load it.")
@@ -125,12 +132,15 @@ def _fit(
     folder: Path,
     *,
     write_report: bool,
+    encoded: EncodedTexts | None = None,
 ) -> dict[str, Any]:
     if isinstance(settings, ClassifierSettings):
         if is_chief(strategy):
             prepare(corpus, settings, run.records)
         wait_for_workers(strategy)
-        return train_classifier(corpus, settings, run.records, run, strategy, folder, write_report=write_report)
+        return train_classifier(
+            corpus, settings, run.records, run, strategy, folder, write_report=write_report, encoded=encoded
+        )
     if isinstance(settings, TopicSettings):
         return train_topic_model(corpus, settings, run, folder, write_report=write_report) if is_chief(strategy) else {}
     assert isinstance(settings, BHSGSettings)
@@ -140,14 +150,16 @@ def _fit(
     return metrics
 
 
-def _cross_validate(job: Job, run: RunFolder, strategy: tf.distribute.Strategy, scratch: Path) -> dict[str, Any]:
+def _cross_validate(
+    job: Job, run: RunFolder, strategy: tf.distribute.Strategy, scratch: Path, encoded: EncodedTexts
+) -> dict[str, Any]:
     """Returns each fold's test scores, and their means as "test"."""
     corpora = splits.folds(job.corpus, job.folds or 0, validation_fraction=job.settings.validation_fraction)
     scores = []
     for number, corpus in enumerate(corpora, 1):
         _log.info("Fold %d of %d.", number, job.folds)
         fold = RunFolder(run.file("folds", str(number)))
-        metrics = _fit(corpus, job.settings, fold, strategy, scratch / str(number), write_report=False)
+        metrics = _fit(corpus, job.settings, fold, strategy, scratch / str(number), write_report=False, encoded=encoded)
         scores += [metrics["test"]] if "test" in metrics else []
     if not scores:
         return {}

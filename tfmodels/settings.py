@@ -99,6 +99,9 @@ class ClassifierSettings(TopicSettings):
     tune_vectors: bool = False
     contextual: bool = False
     spelling: bool | None = None
+    naive_bayes: bool = True
+    teacher: str | None = None
+    variants: int = _bounded(20_000, at_least=0)
     filter_widths: tuple[int, ...] = _bounded((1, 2, 3), at_least=1)
     filters: int = _bounded(192, at_least=1)
     lstm_units: int | None = _bounded(192, at_least=1)
@@ -130,6 +133,8 @@ class ClassifierSettings(TopicSettings):
                 "Contextual vectors come from a frozen encoder: vectors must be its hub id or folder, and tune_vectors "
                 f"false; received {self.vectors!r} and {self.tune_vectors}."
             )
+        if self.contextual and self.teacher:
+            raise TfmodelsError("A teacher is for a small model to learn from. Drop --teacher, or --preset accurate.")
         if self.target_precision is not None and self.coverage is not None:
             raise TfmodelsError("Give target_precision or coverage, not both: each fixes the other.")
 
@@ -176,8 +181,10 @@ _PAPER_CLASSIFIER = {
     "drop_stop_words": False,
     "topic_embedding": "joint",
     "topic_width": None,
+    "vector_width": 300,
     "tune_vectors": True,
     "spelling": False,
+    "naive_bayes": False,
     "filter_widths": (2, 3, 4, 5, 6, 7),
     "filters": 200,
     "lstm_units": None,
@@ -249,8 +256,9 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
 def exportable(settings: Settings) -> dict[str, Any]:
     """Returns the settings as an export records them: a path on this machine is cut to its last part."""
     values = dataclasses.asdict(settings)
-    if os.path.exists(values.get("vectors", "")):
-        values["vectors"] = os.path.basename(os.path.abspath(values["vectors"]))
+    for name in ("vectors", "teacher"):
+        if os.path.exists(path := os.path.expanduser(values.get(name) or "")):
+            values[name] = os.path.basename(os.path.abspath(path))
     return values
 
 

@@ -26,11 +26,8 @@ def test_the_encoder_matches_onnx_runtime(monkeypatch):
         ids = np.array([[pieces.index(piece) for word in (["[CLS]"], *words, ["[SEP]"]) for piece in word]])
         states = session.run(None, {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids})[0]
         expected += [part.mean(axis=0) for part in np.split(states[0, 1:-1], np.cumsum(list(map(len, words)))[:-1])]
-    found, read, truncated = contextual.ContextualVectors(DEFAULT_VECTORS).states(
-        split_words(tf.constant(texts), 99)[0]
-    )
+    found, truncated = contextual.ContextualVectors(DEFAULT_VECTORS).states(split_words(tf.constant(texts), 99)[0])
     np.testing.assert_allclose(found, expected, atol=1e-4)
-    assert read.numpy().all()
     assert not truncated.numpy().any()
 
 

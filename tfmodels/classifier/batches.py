@@ -14,7 +14,8 @@ _VALIDATION_BATCH = 256
 class Batch(NamedTuple):
     """Packed texts: `[tokens]` ids, `[batch]` lengths and weights, `[batch, topics]`, and `[batch, classes]` flags.
 
-    `states` holds the tokens' contextual vectors end to end, or nothing.
+    A taught text has its teacher's probabilities in place of flags. `states` holds the tokens' contextual vectors end
+    to end, or nothing.
     """
 
     ids: tf.Tensor
@@ -87,11 +88,12 @@ class Feed:
     def _parse(self, records: tf.Tensor) -> Batch:
         parsed, rows = schema.parse(records), tf.size(records)
         labels = parsed["labels"]
+        flags = tf.math.unsorted_segment_sum(tf.one_hot(labels.values, self.classes), labels.value_rowids(), rows)
         return Batch(
             ids=tf.cast(parsed["ids"].values, tf.int32),
             lengths=parsed["ids"].row_lengths(),
             topics=tf.reshape(parsed["topics"].values, [rows, self.topics]),
-            truth=tf.math.unsorted_segment_sum(tf.one_hot(labels.values, self.classes), labels.value_rowids(), rows),
+            truth=flags + parsed["targets"].to_tensor(shape=[None, self.classes]),
             weights=parsed["weight"],
             states=tf.cast(tf.io.decode_raw(tf.strings.reduce_join(parsed["states"]), tf.float16), tf.float32),
         )

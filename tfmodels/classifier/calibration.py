@@ -13,6 +13,7 @@ from tfmodels.settings import ClassifierSettings
 DEFAULT_COVERAGE = 0.95
 
 _FEW_ROWS = 100
+_MIN_BLEND_GAIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,15 @@ def calibrate(
     return Calibration(temperature, floor, thresholds)
 
 
-def spelling_weight(
-    logits: np.ndarray, margins: np.ndarray, truth: np.ndarray, weights: np.ndarray, *, multi_label: bool
+def blend_weight(
+    logits: np.ndarray, margins: np.ndarray, truth: np.ndarray, weights: np.ndarray, unit: float, *, multi_label: bool
 ) -> float:
-    """Returns how much of the spelling model's margins to add to the network's logits."""
-    if (weights > 0).sum() < 3 * _FEW_ROWS:
-        return 6.0  # near the best on small corpora, where a choice by so few rows does worse
-    return min(
-        (0.0, 1.0, 2.0, 4.0, 8.0, 16.0),
-        key=lambda weight: fit_temperature(logits + weight * margins, truth, weights, multi_label=multi_label)[1],
+    """Returns the multiple of `unit` at which to add a linear model's margins to the logits; 0 if it hardly helps."""
+    choices = unit * np.array([0, 0.25, 0.5, 1, 2, 4])
+    losses = np.array(
+        [fit_temperature(logits + at * margins, truth, weights, multi_label=multi_label)[1] for at in choices]
     )
+    return float(choices[losses.argmin()]) if losses.min() < losses[0] * (1 - _MIN_BLEND_GAIN) else 0.0
 
 
 def fit_temperature(

@@ -43,11 +43,16 @@ class ContextualVectors:
 
     def __call__(self, tokens: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns `[tokens, width]` vectors, with zeros beyond the encoder's reach, and `[batch]` flags for that."""
-        states, read, truncated = self.states(tokens)
-        return WORD_NORM * tf.math.l2_normalize(tf.where(read[:, None], states - self.centre, 0.0), axis=1), truncated
+        states, truncated = self.states(tokens)
+        return self.vectors(states), truncated
 
-    def states(self, tokens: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Returns each token's mean state, whether the encoder read it, and whether each text was cut."""
+    def vectors(self, states: tf.Tensor) -> tf.Tensor:
+        """Centres and scales `[tokens, width]` states. Zeros stay zeros."""
+        read = tf.reduce_any(tf.not_equal(states, 0), axis=1, keepdims=True)
+        return WORD_NORM * tf.math.l2_normalize(tf.where(read, states - self.centre, 0.0), axis=1)
+
+    def states(self, tokens: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns each token's mean state, or zeros if the encoder did not read it, and whether each text was cut."""
         ids, owners = self.module.splitter(tokens.values)
         ids, batch, count = tf.cast(ids, tf.int32), tokens.nrows(tf.int32), tf.size(tokens.values)
         counts = tf.math.unsorted_segment_sum(tf.ones_like(ids), tf.gather(tokens.value_rowids(), owners), batch)
@@ -71,4 +76,4 @@ class ContextualVectors:
 
         filled = tf.reduce_sum(tf.cast(lengths > 0, tf.int32))
         _, sums = tf.while_loop(lambda first, _: first < filled, encode_group, (0, tf.zeros([count, self.width + 1])))
-        return tf.math.divide_no_nan(sums[:, :-1], sums[:, -1:]), sums[:, -1] > 0, counts > self._max_pieces
+        return tf.math.divide_no_nan(sums[:, :-1], sums[:, -1:]), counts > self._max_pieces

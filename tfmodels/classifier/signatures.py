@@ -1,6 +1,6 @@
 """The served classifier: raw strings in, answers out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,6 @@ from tfmodels.classifier.calibration import Calibration
 from tfmodels.classifier.contextual import ContextualVectors
 from tfmodels.classifier.network import Network
 from tfmodels.classifier.preprocessing import Preprocessor
-from tfmodels.classifier.spelling import Spelling
 from tfmodels.layers.topic_aware import PackedWords
 from tfmodels.layers.topic_inference import TopicInference
 from tfmodels.text.pretrained import PretrainedVectors
@@ -21,6 +20,9 @@ from tfmodels.text.vocabulary import UNKNOWN
 _TOPICS_SHOWN = 3
 _WORDS_OF_A_TOPIC = 5
 _ROWS_AT_ONCE = 128
+
+LinearModel = Callable[[tf.RaggedTensor, tf.Tensor | None], tf.Tensor]
+"""A `tf.Module` from tokens, and gates that scale what each brings, to `[batch, classes]` margins."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ class ServedClassifier:
     ):
         self._preprocessor, self._multi_label = preprocessor, multi_label
         self._networks = [member.network for member in members]
-        self.calibration, self._spelling_weight = Calibration(), 0.0
+        self.calibration = Calibration()
+        self._linear_weights: list[float] = []
         model = preprocessor.topic_model
         self.module = tf.Module()
         self.module.ids = preprocessor.vocabulary.table()
@@ -70,16 +73,26 @@ class ServedClassifier:
         self.module.pretrained = self._contextual.module if self._contextual else pretrained
         self.module.tables = [QuantizedTable(member.word_vectors) for member in members if not self._contextual]
         self.module.topics = model and TopicInference(model.theta, model.phi, model.window)
+        self.module.linear = []
         self.module.weights = [weight.value for network in self._networks for weight in network.weights]
 
-    def add_spelling(self, spelling: Spelling, weight: float) -> None:
-        """Adds this much of a spelling model's margins to the logits."""
-        self.module.spelling, self._spelling_weight = spelling, weight
+    def add_linear(self, model: LinearModel, weight: float) -> None:
+        """Adds this much of a linear model's margins to the logits."""
+        self.module.linear.append(model)
+        self._linear_weights.append(weight)
 
     def logits(self, texts: Sequence[str]) -> np.ndarray:
         """Returns the `[texts, classes]` logits that the export will compute, before calibration."""
-        function = tf.function(lambda strings: self._logits(self._read(strings)), autograph=False)
-        compute = function.get_concrete_function(tf.TensorSpec([None], tf.string))
+        return self._by_class(lambda strings: self._logits(self._read(strings)), texts)
+
+    def margins(self, model: LinearModel, texts: Sequence[str]) -> np.ndarray:
+        """Returns the `[texts, classes]` that a linear model would add at a weight of one."""
+        return self._by_class(
+            lambda strings: model(split_words(strings, self._preprocessor.max_tokens)[0], None), texts
+        )
+
+    def _by_class(self, function: Callable[[tf.Tensor], tf.Tensor], texts: Sequence[str]) -> np.ndarray:
+        compute = tf.function(function, autograph=False).get_concrete_function(tf.TensorSpec([None], tf.string))
         parts = [
             compute(to_strings(texts[start : start + _ROWS_AT_ONCE])) for start in range(0, len(texts), _ROWS_AT_ONCE)
         ]
@@ -158,11 +171,9 @@ class ServedClassifier:
     def _logits(self, batch: _Batch, gates: tf.Tensor | None = None) -> tf.Tensor:
         """Returns `[batch, classes]`. `[tokens, 1]` gates scale what each token brings."""
         logits = self._network_logits(batch, gates)
-        return (
-            logits + self._spelling_weight * self.module.spelling(batch.tokens, gates)
-            if self._spelling_weight
-            else logits
-        )
+        for model, weight in zip(self.module.linear, self._linear_weights, strict=True):
+            logits += weight * model(batch.tokens, gates)
+        return logits
 
     def _network_logits(self, batch: _Batch, gates: tf.Tensor | None) -> tf.Tensor:
         """Returns the logits of the members' mean probability."""

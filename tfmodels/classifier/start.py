@@ -52,6 +52,8 @@ def make_start(
     seen = np.bincount(documents.ids, minlength=len(vocabulary)) > 0
     if settings.refit:
         seen[vocabulary.encode(corpus.validation.texts, settings.max_tokens).ids] = True
+    if settings.teacher:
+        seen[vocabulary.encode(corpus.unlabeled, settings.max_tokens).ids] = True
     vectors, learned = initial_word_vectors(vocabulary, pretrained, seen, settings)
     topic_embeddings = initial_topic_embeddings(model, vectors, documents, settings) if model else vectors[:0]
     class_weights = _class_weights(corpus.train, preprocessor, settings)

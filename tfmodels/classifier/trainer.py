@@ -103,7 +103,7 @@ class Trainer:
             logits = self._learning.logits(batch, self._noise, step)
             if self._start.multi_label:
                 losses = tf.reduce_sum(tf.nn.sigmoid_cross_entropy_with_logits(batch.truth, logits), axis=1)
-                right = tf.reduce_all(tf.equal(logits > 0, batch.truth > 0), axis=1)
+                right = tf.reduce_all(tf.equal(logits > 0, batch.truth > 0.5), axis=1)
             else:
                 smoothing = self._settings.label_smoothing
                 targets = batch.truth * (1 - smoothing) + smoothing / batch.truth.shape[1]

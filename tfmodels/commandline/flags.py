@@ -20,6 +20,7 @@ _SETTING_FLAGS: dict[str, dict[str, Any]] = {
     "topics": {"type": int, "metavar": "N", "help": "the number of topics"},
     "topic_embedding": {"choices": typing.get_args(settings.TopicEmbedding), "help": "how topic vectors start"},
     "vectors": {"metavar": "HUB_ID|PATH|none", "help": "pretrained word vectors (default: chosen by language)"},
+    "teacher": {"metavar": "MODEL", "help": "also learn from this export's answers to unlabelled and varied texts"},
     "target_precision": {"type": float, "metavar": "X", "help": "abstain so that this share of answers is right"},
     "coverage": {"type": float, "metavar": "X", "help": "abstain so that this share of texts is answered"},
     "epochs": {"type": int, "metavar": "N", "help": "the most epochs to train for"},
@@ -59,7 +60,7 @@ def add_settings_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("settings")
     for name, options in _SETTING_FLAGS.items():
         group.add_argument("--" + name.replace("_", "-"), **options)
-    group.add_argument("--unlabeled", metavar="FILE", help="more texts to learn topics or embeddings from")
+    group.add_argument("--unlabeled", metavar="FILE", help="more texts for the topics, the embeddings or a teacher")
     group.add_argument("--config", metavar="FILE", help="start from an earlier run's config.json")
     group.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="any other setting")
 

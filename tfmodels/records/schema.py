@@ -10,6 +10,7 @@ FEATURES = {
     "ids": tf.io.RaggedFeature(tf.int64, row_splits_dtype=tf.int32),
     "labels": tf.io.RaggedFeature(tf.int64, row_splits_dtype=tf.int32),
     "topics": tf.io.RaggedFeature(tf.float32, row_splits_dtype=tf.int32),
+    "targets": tf.io.RaggedFeature(tf.float32, row_splits_dtype=tf.int32),
     "weight": tf.io.FixedLenFeature([], tf.float32, default_value=1.0),
     "states": tf.io.FixedLenFeature([], tf.string, default_value=""),
 }
@@ -44,6 +45,13 @@ def add_states(record: bytes, states: np.ndarray) -> bytes:
     """Returns a record with its tokens' `[tokens, width]` contextual vectors, stored as float16."""
     example = tf.train.Example.FromString(record)
     example.features.feature["states"].bytes_list.value.append(states.astype("<f2").tobytes())
+    return example.SerializeToString(deterministic=True)
+
+
+def add_targets(record: bytes, targets: np.ndarray) -> bytes:
+    """Returns an unlabelled record with a teacher's probability for each class."""
+    example = tf.train.Example.FromString(record)
+    example.features.feature["targets"].float_list.value.extend(targets.tolist())
     return example.SerializeToString(deterministic=True)
 
 

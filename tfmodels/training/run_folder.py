@@ -60,7 +60,9 @@ class RunFolder:
 
     def _earlier_config(self) -> dict[str, Any] | None:
         taken = [
-            name for name in ("config.json", "records", "states", *_RESULTS) if tf.io.gfile.exists(self.file(name))
+            name
+            for name in ("config.json", "records", "states", "lessons", *_RESULTS)
+            if tf.io.gfile.exists(self.file(name))
         ]
         if not taken:
             return None
