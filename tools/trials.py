@@ -1,11 +1,14 @@
 """One classifier fitted to one split, with its answers kept on disk. The accuracy tools are built on this."""
 
+import dataclasses
 import hashlib
 import json
+import math
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -17,10 +20,10 @@ import scipy.special
 import tensorflow as tf
 
 from tfmodels.classifier.fitting import fit_classifier
-from tfmodels.classifier.preprocessing import prepare, records_key
+from tfmodels.classifier.preprocessing import prepare, records_key, shuffled
 from tfmodels.classifier.states import EncodedTexts
 from tfmodels.data import splits
-from tfmodels.data.corpus import Corpus
+from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.records.files import read_arrays, write_arrays
@@ -37,31 +40,51 @@ def named(dataset: str) -> Corpus:
     return load_corpus(Source(dataset=dataset))
 
 
-def split(dataset: str, fold: int) -> Corpus:
-    """Returns a set with its own test rows, or else one of the folds of `train --folds 10`."""
-    corpus = named(dataset)
-    if len(corpus.test):
-        return splits.split(corpus, validation_fraction=0.1, test_fraction=0)
-    return list(splits.folds(corpus, FOLDS, validation_fraction=0.1))[fold]
-
-
 @dataclass(frozen=True)
 class Trial:
-    """What to fit. `number` is the seed, and also the fold where a set has no test rows of its own."""
+    """What to fit.
+
+    Attributes:
+        dataset: A named set.
+        number: The seed, and also the fold of `train --folds 10` where the set has no test rows of its own.
+        settings: Those that differ from the defaults.
+        labelled: If given, only this many rows keep their labels, as evenly among the classes as can be.
+        unlabeled: Whether the rows that lose their labels are still given, as texts.
+    """
 
     dataset: str
     number: int
     settings: dict[str, Any] = field(default_factory=dict)
+    labelled: int | None = None
+    unlabeled: bool = False
+
+    def corpus(self) -> Corpus:
+        """Returns the trial's rows, split."""
+        corpus = named(self.dataset)
+        if not len(corpus.test):
+            corpus = list(splits.folds(corpus, FOLDS, validation_fraction=0 if self.labelled else 0.1))[self.number]
+        if self.labelled:
+            rows, seen, turns = corpus.train, Counter(), {}
+            for row in shuffled(rows, self.number):
+                seen[rows.labels[row]] += 1
+                turns[row] = seen[rows.labels[row]]
+            order = sorted(turns, key=turns.get)
+            others = rows.take(order[self.labelled :]).texts if self.unlabeled else ()
+            corpus = dataclasses.replace(
+                corpus, train=rows.take(order[: self.labelled]), validation=Rows(), unlabeled=others
+            )
+        return splits.split(corpus, validation_fraction=0.1, test_fraction=0)
 
     def path(self, folder: Path) -> Path:
         """Returns the file of the trial's answers."""
         digest = hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()[:10]
-        return folder / f"{self.dataset}-{self.number}-{digest}.npz"
+        few = f"-{self.labelled}-{'with' if self.unlabeled else 'without'}-texts" if self.labelled else ""
+        return folder / f"{self.dataset}{few}-{self.number}-{digest}.npz"
 
 
 def fit(trial: Trial, folder: Path) -> dict[str, np.ndarray]:
     """Returns the test rows' probabilities, computed as an export would, and their classes."""
-    corpus, settings = split(trial.dataset, trial.number), make_settings({"seed": trial.number, **trial.settings})
+    corpus, settings = trial.corpus(), make_settings({"seed": trial.number, **trial.settings})
     records = folder / "records" / records_key(corpus, settings)[:16]
     records.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(f"{records}.lock"):
@@ -94,3 +117,39 @@ def run(trials: Iterable[Trial], folder: Path, fit: Callable[[Trial, Path], dict
 def answers(trial: Trial, folder: Path) -> dict[str, np.ndarray] | None:
     """Returns what `fit` returned, or None if the trial has not been run."""
     return read_arrays(str(trial.path(folder))) if trial.path(folder).exists() else None
+
+
+Pair = tuple[str, Sequence[np.ndarray], Sequence[np.ndarray]]
+"""A set's name, and for two models, each run's flags for the test rows that were answered rightly."""
+
+
+def accuracy(runs: Sequence[np.ndarray]) -> str:
+    """Returns the percentage of right answers over all the runs, as a table's cell."""
+    return f"{100 * np.concatenate(runs).mean():.1f}" if runs else ""
+
+
+def paired_difference(pairs: Sequence[Pair]) -> tuple[float, float]:
+    """Returns the first model's lead in points, averaged over the sets, and half its 95% interval over test rows."""
+    means, variances = [], []
+    for dataset, first, second in pairs:
+        runs = [100 * (ours.astype(float) - theirs) for ours, theirs in zip(first, second, strict=False)]
+        if not runs:
+            return math.nan, math.nan
+        # Seeds share their test rows, so they are averaged and not counted as more rows.
+        rows = np.mean(runs, axis=0) if len(named(dataset).test) else np.concatenate(runs)
+        means.append(rows.mean())
+        variances.append(rows.var(ddof=1) / len(rows))
+    return float(np.mean(means)), 1.96 * math.sqrt(sum(variances)) / len(pairs)
+
+
+def gain(pairs: Sequence[Pair]) -> str:
+    """Returns `paired_difference` as a table's cell."""
+    mean, margin = paired_difference(pairs)
+    return "" if math.isnan(mean) else f"{mean:+.1f} ± {margin:.1f}"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Prints a Markdown table."""
+    for cells in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(cells)} |")
+    print()
