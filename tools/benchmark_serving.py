@@ -7,20 +7,20 @@ Run it on a quiet machine: python tools/benchmark_serving.py savedmodels/trec-to
 import argparse
 import statistics
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import fasttext
 import numpy as np
 import onnxruntime
+import peers
 from huggingface_hub import hf_hub_download
+from measure_classifiers import seconds
 from model2vec import StaticModel
 from tokenizers import Tokenizer
 
-from tfmodels.data.corpus import Rows
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
+from tfmodels.data.splits import split
 from tfmodels.serving.loading import ServedModel
 from tfmodels.settings import DEFAULT_VECTORS
 from tfmodels.text.hub import read_token_table
@@ -52,32 +52,11 @@ def minilm() -> Answer:
     return answer
 
 
-def fast_text(rows: Rows) -> Answer:
-    """Returns a fastText classifier with bigrams, trained on the rows."""
-    with tempfile.TemporaryDirectory() as folder:
-        lines = (
-            f"__label__{names[0]} {' '.join(text.lower().split())}\n"
-            for text, names in zip(rows.texts, rows.labels, strict=True)
-        )
-        Path(folder, "train.txt").write_text("".join(lines), encoding="utf-8")
-        model = fasttext.train_supervised(
-            str(Path(folder, "train.txt")), wordNgrams=2, bucket=200_000, thread=1, verbose=0
-        )
-    return lambda texts: model.predict([" ".join(text.lower().split()) for text in texts])
-
-
 def static_model() -> Answer:
     """Returns model2vec over MiniLM's token table. Its speed does not depend on the table's values."""
     tokenizer = Tokenizer.from_file(hf_hub_download(DEFAULT_VECTORS, "tokenizer.json"))
     model = StaticModel(read_token_table(DEFAULT_VECTORS), tokenizer, normalize=True)
     return lambda texts: model.encode(list(texts))
-
-
-def seconds(answer: Answer, texts: Sequence[str]) -> float:
-    """Times one call."""
-    started = time.perf_counter()
-    answer(texts)
-    return time.perf_counter() - started
 
 
 def main() -> None:
@@ -88,8 +67,11 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     flags = parser.parse_args()
 
-    rows, model = load_corpus(Source(dataset=flags.dataset)).train, ServedModel(flags.model)
-    sides = {PEER: minilm(), "tfmodels": model.run, "fastText": fast_text(rows), "model2vec": static_model()}
+    corpus = split(load_corpus(Source(dataset=flags.dataset)), validation_fraction=0.1, test_fraction=0)
+    rows, model = corpus.train, ServedModel(flags.model)
+    with tempfile.TemporaryDirectory() as scratch:
+        fast_text = peers.fast_text(corpus, Path(scratch))
+    sides = {PEER: minilm(), "tfmodels": model.run, "fastText": fast_text, "model2vec": static_model()}
     singles: dict[str, list[float]] = {name: [] for name in sides}
     rates: dict[str, list[float]] = {name: [] for name in sides}
     for number in range(flags.rounds):

@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tfmodels.data.loading import load_corpus
@@ -43,20 +44,30 @@ def train(folder: Path, flags: list[str]) -> dict[str, float]:
     return json.loads(result.read_text())
 
 
+def megabytes(path: Path) -> float:
+    """Returns the size of a file, or of a folder's files."""
+    return sum(each.stat().st_size for each in (path, *path.rglob("*")) if each.is_file()) / 1e6
+
+
+def median_ms(answer: Callable[[Sequence[str]], object], texts: Sequence[str]) -> float:
+    """Returns the median time of answering the texts one by one."""
+    return 1e3 * statistics.median(seconds(answer, [text]) for text in texts)
+
+
+def seconds(answer: Callable[[Sequence[str]], object], texts: Sequence[str]) -> float:
+    """Times one call."""
+    started = time.perf_counter()
+    answer(texts)
+    return time.perf_counter() - started
+
+
 def serving_cost(export: Path, dataset: str) -> dict[str, float]:
     """Returns an export's size, its median time for one raw text, and its texts a second in batches."""
     model, texts = ServedModel(export), load_corpus(Source(dataset=dataset)).train.texts[:2000]
-    model.run(texts[:10])
-    times = []
-    for batch in (*([text] for text in texts[:500]), texts):
-        started = time.perf_counter()
-        model.run(batch, outputs=["label", "confidence", "abstain"])
-        times.append(time.perf_counter() - started)
-    size = sum(path.stat().st_size for path in model.folder.rglob("*") if path.is_file())
     return {
-        "export_mb": size / 1e6,
-        "one_text_ms": 1e3 * statistics.median(times[:-1]),
-        "texts_a_second": len(texts) / times[-1],
+        "export_mb": megabytes(model.folder),
+        "one_text_ms": median_ms(model.run, texts[:500]),
+        "texts_a_second": len(texts) / seconds(model.run, texts),
     }
 
 

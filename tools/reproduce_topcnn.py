@@ -36,16 +36,11 @@ class Study:
         settings = {**settings, **dict(each.split("=", 1) for each in self.flags.set)}
         ensemble = settings.get("topic_level") == "ensemble"
         members = [{**settings, "topic_level": level} for level in MEMBERS] if ensemble else [settings]
-        runs = []
-        for number in range(self.flags.seeds if len(trials.named(dataset).test) else self.flags.folds):
-            wanted = [Trial(dataset, number, member, **options) for member in members]
-            if not self.flags.report_only:
-                trials.run(wanted, self.flags.folder)
-            answers = [trials.answers(trial, self.flags.folder) for trial in wanted]
-            if None in answers:
-                break
-            runs.append(sum(each["probabilities"] for each in answers).argmax(axis=1) == answers[0]["truth"])
-        return runs
+        count = self.flags.seeds if len(trials.named(dataset).test) else self.flags.folds
+        runs = [[Trial(dataset, number, member, **options) for member in members] for number in range(count)]
+        if not self.flags.report_only:
+            trials.run((trial for run in runs for trial in run), self.flags.folder)
+        return trials.right_rows(runs, self.flags.folder)
 
 
 def table(study: Study, sets: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 import json
 import math
 import sys
@@ -114,9 +115,11 @@ def run(trials: Iterable[Trial], folder: Path, fit: Callable[[Trial, Path], dict
             continue
 
 
-def answers(trial: Trial, folder: Path) -> dict[str, np.ndarray] | None:
-    """Returns what `fit` returned, or None if the trial has not been run."""
-    return read_arrays(str(trial.path(folder))) if trial.path(folder).exists() else None
+def right_rows(runs: Iterable[Sequence[Trial]], folder: Path) -> list[np.ndarray]:
+    """Returns which test rows each run got right, up to the first unfinished one. A run averages its trials."""
+    finished = itertools.takewhile(lambda members: all(trial.path(folder).exists() for trial in members), runs)
+    answers = ([read_arrays(str(trial.path(folder))) for trial in members] for members in finished)
+    return [sum(one["probabilities"] for one in each).argmax(axis=1) == each[0]["truth"] for each in answers]
 
 
 Pair = tuple[str, Sequence[np.ndarray], Sequence[np.ndarray]]

@@ -9,6 +9,8 @@ from huggingface_hub import hf_hub_download
 
 from tfmodels import TopicClassifier, load
 from tfmodels.classifier import contextual
+from tfmodels.classifier.states import EncodedTexts
+from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.errors import TfmodelsError
 from tfmodels.settings import DEFAULT_VECTORS
 from tfmodels.text import hub
@@ -61,3 +63,15 @@ def test_other_architectures_are_refused(encoder):
     (encoder / "config.json").write_text('{"model_type": "distilbert"}')
     with pytest.raises(TfmodelsError, match=r"plain BERT.*distilbert"):
         contextual.ContextualVectors(str(encoder))
+
+
+def test_folds_share_one_encoding(encoder, sample, tmp_path):
+    vectors, texts = contextual.ContextualVectors(str(encoder)), [*sample[0][:9], ""]
+    corpus = Corpus("texts", Rows(texts))
+    first = EncodedTexts(corpus, tmp_path / "states").read(texts, vectors, 99)
+    np.testing.assert_allclose(
+        np.concatenate(first), vectors.states(split_words(tf.constant(texts), 99)[0])[0], atol=0.01
+    )
+    vectors.states = None
+    again = EncodedTexts(corpus, tmp_path / "states").read(texts[::-1], vectors, 99)
+    np.testing.assert_array_equal(np.concatenate(again[::-1]), np.concatenate(first))

@@ -1,0 +1,76 @@
+"""The classifiers that a user might pick instead. Needs the `benchmark` extra."""
+
+import pickle
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import fasttext
+from model2vec import StaticModel
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from tfmodels.data.corpus import Corpus, Rows
+from tfmodels.data.splits import bucket
+from tfmodels.settings import DEFAULT_VECTORS
+
+Predict = Callable[[Sequence[str]], Sequence[str]]
+Peer = Callable[[Corpus, Path], Predict]
+"""Fits a corpus, and saves its model under `model` in an empty folder."""
+
+_TOKEN = r"\w+|[^\w\s]"
+
+
+def svm(corpus: Corpus, folder: Path) -> Predict:
+    """TF-IDF of words and pairs, and a linear SVM."""
+    features = TfidfVectorizer(token_pattern=_TOKEN, ngram_range=(1, 2), sublinear_tf=True)
+    model = make_pipeline(features, LinearSVC(random_state=0)).fit(*_columns(corpus.train, corpus.validation))
+    (folder / "model").write_bytes(pickle.dumps(model))
+    return model.predict
+
+
+def fast_text(corpus: Corpus, folder: Path) -> Predict:
+    """Words and pairs in fastText, for the number of epochs that does best on the validation rows."""
+
+    def spaced(text: str) -> str:
+        return " ".join(re.findall(_TOKEN, text.lower()))
+
+    def written(*parts: Rows) -> str:
+        rows = sorted(zip(*_columns(*parts), strict=True), key=lambda row: bucket(row[0]))  # fastText never shuffles
+        (folder / "rows.txt").write_text("".join(f"__label__{b} {spaced(a)}\n" for a, b in rows), encoding="utf-8")
+        return str(folder / "rows.txt")
+
+    def fit(epochs: int, *parts: Rows) -> fasttext.FastText._FastText:
+        options = {"lr": 0.5, "wordNgrams": 2, "bucket": 200_000, "thread": 1, "verbose": 0}
+        return fasttext.train_supervised(written(*parts), epoch=epochs, **options)
+
+    epochs = max((5, 25, 100), key=lambda epochs: fit(epochs, corpus.train).test(written(corpus.validation))[1])
+    model = fit(epochs, corpus.train, corpus.validation)
+    model.save_model(str(folder / "model"))
+    return lambda texts: [name.removeprefix("__label__") for (name,) in model.predict(list(map(spaced, texts)))[0]]
+
+
+def model2vec(corpus: Corpus, folder: Path, vectors: str) -> Predict:
+    """The classifier of model2vec at its defaults, over the static model `vectors`."""
+    from model2vec.train import StaticModelForClassification  # loads PyTorch, which the other peers do without
+
+    classifier = StaticModelForClassification.from_static_model(model=StaticModel.from_pretrained(vectors))
+    texts, labels = _columns(corpus.validation)
+    pipeline = classifier.fit(*_columns(corpus.train), X_val=texts, y_val=labels).to_pipeline()
+    pipeline.save_pretrained(str(folder / "model"))
+    return lambda texts: pipeline.predict(list(texts))
+
+
+def distilled(cache: Path) -> str:
+    """Returns the folder of a static model that model2vec has distilled from MiniLM."""
+    folder = cache / "distilled"
+    if not folder.exists():
+        from model2vec.distill import distill
+
+        distill(DEFAULT_VECTORS).save_pretrained(folder)
+    return str(folder)
+
+
+def _columns(*parts: Rows) -> tuple[list[str], list[str]]:
+    return [text for rows in parts for text in rows.texts], [name for rows in parts for (name,) in rows.labels]
