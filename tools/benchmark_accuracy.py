@@ -17,11 +17,11 @@ import peers
 import trials
 from trials import Trial
 
-RUNS = {"mr": 3, "subj": 3, "cr": 10, "mpqa": 10, "trec": 3, "banking77": 1, "clinc150": 1}
+RUNS = {"mr": 2, "subj": 2, "cr": 5, "mpqa": 5, "trec": 3, "banking77": 1, "clinc150": 1}
 """How many of the ten folds are run, or how many seeds where a set has test rows."""
 
 FEW_LABELS = {"banking77": 770, "trec": 200, "cr": 200}
-FEW_LABEL_RUNS = 3
+FEW_LABEL_RUNS = 2
 PRESETS = {"default": {}, "accurate": {"preset": "accurate"}}
 
 

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -20,6 +21,8 @@ Peer = Callable[[Corpus, Path], Predict]
 """Fits a corpus, and saves its model under `model` in an empty folder."""
 
 _TOKEN = r"\w+|[^\w\s]"
+
+sys.modules["triton"] = None  # PyTorch's GPU compiler has an LLVM that crashes beside TensorFlow's
 
 
 def svm(corpus: Corpus, folder: Path) -> Predict:
@@ -42,7 +45,8 @@ def fast_text(corpus: Corpus, folder: Path) -> Predict:
         return str(folder / "rows.txt")
 
     def fit(epochs: int, *parts: Rows) -> fasttext.FastText._FastText:
-        options = {"lr": 0.5, "wordNgrams": 2, "bucket": 200_000, "thread": 1, "verbose": 0}
+        # Each thread initialises a tenth of the table. With fewer, some runs score points lower.
+        options = {"lr": 0.5, "wordNgrams": 2, "bucket": 200_000, "thread": 10, "verbose": 0}
         return fasttext.train_supervised(written(*parts), epoch=epochs, **options)
 
     epochs = max((5, 25, 100), key=lambda epochs: fit(epochs, corpus.train).test(written(corpus.validation))[1])

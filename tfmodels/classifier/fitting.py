@@ -36,7 +36,7 @@ _ROWS_TO_CHOOSE_ON = 300
 
 
 class _Linear(NamedTuple):
-    """A linear model with its usual weight, which does better than one chosen on a few validation rows."""
+    """A linear model with its usual weight, which stands where there are too few rows to choose another on."""
 
     model: LinearModel
     weight: float
@@ -95,7 +95,7 @@ def fit_classifier(
     members = [fit.member for fit in fits]
     served = ServedClassifier(preprocessor, members, contextual or pretrained, multi_label=corpus.multi_label)
     foreign = source == MULTILINGUAL_VECTORS or looks_foreign(preprocessor.vocabulary)
-    linear = _linear_models(corpus, preprocessor.labels, loop, foreign=foreign)
+    linear = _linear_models(corpus, preprocessor.labels, loop, held_out, foreign=foreign)
     _calibrate(served, linear, held_out, preprocessor.labels, loop)
     return Fitted(served, preprocessor, fits, held_out, source)
 
@@ -136,7 +136,7 @@ def _calibrate(
     logits = served.logits(rows.texts)
     for model, weight in linear:
         margins = served.margins(model, rows.texts)
-        if (weights > 0).sum() >= _ROWS_TO_CHOOSE_ON:
+        if _enough_to_choose_on(rows):
             weight = blend_weight(logits, margins, truth, weights, weight, multi_label=multi_label)
         if weight:
             served.add_linear(model, weight)
@@ -144,7 +144,9 @@ def _calibrate(
     served.calibration = calibrate(logits, truth, weights, loop.settings, multi_label=multi_label)
 
 
-def _linear_models(corpus: Corpus, labels: Sequence[str], loop: Loop, *, foreign: bool) -> Iterator[_Linear]:
+def _linear_models(
+    corpus: Corpus, labels: Sequence[str], loop: Loop, held_out: Rows, *, foreign: bool
+) -> Iterator[_Linear]:
     """Fits the models that may join the network."""
     settings, rows = loop.settings, corpus.train.take(shuffled(corpus.train, loop.settings.seed)[:MAX_ROWS])
     truth = class_flags(rows.labels or (), labels)
@@ -152,5 +154,10 @@ def _linear_models(corpus: Corpus, labels: Sequence[str], loop: Loop, *, foreign
     if foreign if settings.spelling is None else settings.spelling:
         _log.info("Adding a model of spelling, for what word vectors miss in this language; see the spelling setting.")
         yield _Linear(Spelling(rows.texts, truth, weights, settings.max_tokens, corpus.multi_label), 6.0)
-    if settings.naive_bayes and not corpus.multi_label:
-        yield _Linear(Phrases(rows.texts, truth, weights, settings.max_tokens), 0.125)
+    # Naive Bayes hurts as often as it helps, so it joins only where validation rows can tell which.
+    if settings.naive_bayes and not corpus.multi_label and _enough_to_choose_on(held_out):
+        yield _Linear(Phrases(rows.texts, truth, weights, settings.max_tokens), 0.0625)
+
+
+def _enough_to_choose_on(rows: Rows) -> bool:
+    return np.count_nonzero(sample_weights(rows)) >= _ROWS_TO_CHOOSE_ON

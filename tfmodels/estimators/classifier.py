@@ -73,7 +73,7 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
     def fit(
         self, X: Iterable[str], y: Any, sample_weight: Sequence[float] | None = None, *, unlabeled: Iterable[str] = ()
     ) -> Self:
-        """Trains on texts and their labels. `unlabeled` texts only improve the topics."""
+        """Trains on texts and their labels. `unlabeled` texts go to the topic model, and to a teacher if any."""
         if self.model not in ("topcnn", "toplstm"):
             raise TfmodelsError(f"model must be topcnn or toplstm; received {self.model!r}.")
         named = {_SETTING_NAMES.get(name, name): value for name, value in self.get_params(deep=False).items()}

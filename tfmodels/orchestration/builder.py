@@ -106,8 +106,9 @@ def _training_steps(plan: Plan, examples: Any) -> tuple[Any, Any]:
         examples=examples, settings=json.dumps(record_settings(plan.settings), sort_keys=True)
     )
     config: dict[str, Any] = {"settings": dataclasses.asdict(plan.settings)}
-    if os.path.exists(vectors := os.path.expanduser(getattr(plan.settings, "vectors", ""))):
-        config["vectors_changed"] = os.path.getmtime(vectors)  # so that the cache notices
+    for name in ("vectors", "teacher"):
+        if os.path.exists(path := os.path.expanduser(getattr(plan.settings, name, None) or "")):
+            config[f"{name}_changed"] = os.path.getmtime(path)  # so that the cache notices
     return record_gen, tfx.components.Trainer(
         run_fn=f"{trainer.__name__}.run_fn",
         examples=examples,
