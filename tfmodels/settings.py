@@ -101,7 +101,7 @@ class ClassifierSettings(TopicSettings):
     spelling: bool | None = None
     naive_bayes: bool = True
     teacher: str | None = None
-    variants: int = _bounded(20_000, at_least=0)
+    variants: int = _bounded(5000, at_least=0)
     filter_widths: tuple[int, ...] = _bounded((1, 2, 3), at_least=1)
     filters: int = _bounded(192, at_least=1)
     lstm_units: int | None = _bounded(192, at_least=1)

@@ -34,6 +34,8 @@ class Study:
     def right(self, dataset: str, settings: dict[str, Any], **options: Any) -> list[np.ndarray]:
         """Returns whether each test row was answered rightly, for each finished run."""
         settings = {**settings, **dict(each.split("=", 1) for each in self.flags.set)}
+        if self.flags.transductive and settings.get("topic_level") != "none":
+            options["transductive"] = True
         ensemble = settings.get("topic_level") == "ensemble"
         members = [{**settings, "topic_level": level} for level in MEMBERS] if ensemble else [settings]
         count = self.flags.seeds if len(trials.named(dataset).test) else self.flags.folds
@@ -122,6 +124,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="for a set with test rows")
     parser.add_argument("--folds", type=int, default=3, help=f"how many of the {trials.FOLDS} folds, for the others")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting for every fit")
+    parser.add_argument("--transductive", action="store_true", help="let the topic model read the test texts too")
     parser.add_argument("--report-only", action="store_true", help="fit nothing, and show what has finished")
     parser.add_argument("--folder", type=Path, default=Path("runs/trials"))
     flags = parser.parse_args()

@@ -51,6 +51,7 @@ class Trial:
         settings: Those that differ from the defaults.
         labelled: If given, only this many rows keep their labels, as evenly among the classes as can be.
         unlabeled: Whether the rows that lose their labels are still given, as texts.
+        transductive: Whether the topic model also reads the test texts.
     """
 
     dataset: str
@@ -58,6 +59,7 @@ class Trial:
     settings: dict[str, Any] = field(default_factory=dict)
     labelled: int | None = None
     unlabeled: bool = False
+    transductive: bool = False
 
     def corpus(self) -> Corpus:
         """Returns the trial's rows, split."""
@@ -74,13 +76,14 @@ class Trial:
             corpus = dataclasses.replace(
                 corpus, train=rows.take(order[: self.labelled]), validation=Rows(), unlabeled=others
             )
-        return splits.split(corpus, validation_fraction=0.1, test_fraction=0)
+        corpus = splits.split(corpus, validation_fraction=0.1, test_fraction=0)
+        return dataclasses.replace(corpus, unlabeled=corpus.test.texts) if self.transductive else corpus
 
     def path(self, folder: Path) -> Path:
         """Returns the file of the trial's answers."""
         digest = hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()[:10]
         few = f"-{self.labelled}-{'with' if self.unlabeled else 'without'}-texts" if self.labelled else ""
-        return folder / f"{self.dataset}{few}-{self.number}-{digest}.npz"
+        return folder / f"{self.dataset}{few}{'-transductive' * self.transductive}-{self.number}-{digest}.npz"
 
 
 def fit(trial: Trial, folder: Path) -> dict[str, np.ndarray]:
