@@ -160,4 +160,4 @@ def _linear_models(
 
 
 def _enough_to_choose_on(rows: Rows) -> bool:
-    return np.count_nonzero(sample_weights(rows)) >= _ROWS_TO_CHOOSE_ON
+    return int(np.count_nonzero(sample_weights(rows))) >= _ROWS_TO_CHOOSE_ON
