@@ -45,11 +45,7 @@ def start():
         def launch(arguments, **environment):
             command = [sys.executable, "-m", "tfmodels.train", *arguments]
             options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-            # A test run in the background would hand down a Ctrl-C that is ignored.
-            restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-            process = stack.enter_context(
-                subprocess.Popen(command, env=os.environ | environment, preexec_fn=restore, **options)
-            )
+            process = stack.enter_context(subprocess.Popen(command, env=os.environ | environment, **options))
             stack.callback(process.kill)
             return process
 
