@@ -70,7 +70,7 @@ def cost_table(others: Mapping[str, peers.Peer], folder: Path) -> None:
                 "one_text_ms": measure_classifiers.median_ms(predict, corpus.train.texts[:500]),
             }
     rows = [
-        [name, f"{cost['seconds']:.0f} s", f"{cost['export_mb']:.0f} MB", f"{cost['one_text_ms']:.2g} ms"]
+        [name, f"{cost['seconds']:.1f} s", f"{cost['export_mb']:.0f} MB", f"{cost['one_text_ms']:.2g} ms"]
         for name, cost in costs.items()
     ]
     trials.print_table(["On TREC", "Training", "Size", "One text"], rows)
