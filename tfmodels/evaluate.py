@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 
 from tfmodels.commandline import console, summaries
-from tfmodels.commandline.flags import add_data_flags, source
-from tfmodels.errors import TfmodelsError
+from tfmodels.commandline.data_flags import add_data_flags, source
+from tfmodels.kinds import kind_of
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,22 +20,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _evaluate(flags: argparse.Namespace) -> None:
-    from tfmodels.serving.loading import ServedModel
+    from tfmodels.exports.loading import ServedModel
 
     if flags.test and not (flags.data or flags.dataset):
         flags.data, flags.test = flags.test, None
-    model, where = ServedModel(flags.model), source(flags)
-    if model.kind == "classifier":
-        from tfmodels.classifier.evaluation import evaluate_source
-
-        scores = evaluate_source(model, where)
-    elif model.kind == "bhsg":
-        from tfmodels.bhsg.evaluation import evaluate_bhsg
-        from tfmodels.data.loading import load_corpus
-
-        scores = evaluate_bhsg(model, load_corpus(where, labels="optional"))
-    else:
-        raise TfmodelsError("A topic model has no labels to be scored against. Its coherence is in its run's report.")
+    model = ServedModel(flags.model)
+    scores = kind_of(model.metadata).evaluation.evaluate(model, source(flags))
     print(json.dumps(scores, indent=2) if flags.format == "json" else summaries.scores(scores))
 
 

@@ -5,8 +5,10 @@ import sys
 from collections.abc import Sequence
 
 from tfmodels.commandline import console
-from tfmodels.commandline.flags import add_data_flags, add_settings_flags, chosen_settings, source
+from tfmodels.commandline.data_flags import add_data_flags
+from tfmodels.commandline.settings_flags import add_settings_flags, chosen_settings, chosen_source
 from tfmodels.errors import warn
+from tfmodels.quiet import load_tensorflow
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,9 +30,11 @@ def _pipeline(flags: argparse.Namespace) -> int:
     installation.require_tfx()
     settings = chosen_settings(flags)
     gate = plan.make_gate(settings, flags.min_accuracy, flags.tolerance)
-    planned = plan.plan_local_run(source(flags), settings, gate, root=flags.pipeline_root, export_dir=flags.export_dir)
+    planned = plan.plan_local_run(
+        chosen_source(flags), settings, gate, root=flags.pipeline_root, export_dir=flags.export_dir
+    )
     with quiet.local_tfx(flags.verbose):
-        console.load_tensorflow(flags.verbose)
+        load_tensorflow()
         from tfmodels.orchestration.local import run_locally
 
         result = run_locally(planned)

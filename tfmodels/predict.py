@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tfmodels.commandline import console
-from tfmodels.commandline.flags import add_file_flags, file_options
+from tfmodels.commandline.data_flags import add_file_flags, file_options
 from tfmodels.errors import TfmodelsError, warn
 
 _ROWS_AT_ONCE = 1024
@@ -27,11 +27,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _predict(flags: argparse.Namespace) -> None:
     from tfmodels.commandline.answers import make_printer
+    from tfmodels.exports.loading import ServedModel
     from tfmodels.serving import Client
-    from tfmodels.serving.loading import ServedModel
 
     model = Client(flags.model) if "://" in flags.model else ServedModel(flags.model)
-    if flags.explain and model.kind != "classifier":
+    if flags.explain and "explain" not in model.metadata["signatures"]:
         raise TfmodelsError(f"--explain is for classifiers, and this is a {model.kind} model.")
     columns, rows = _read(flags)
     printer, truncated, remaining = make_printer(flags.format, columns, model.metadata), 0, iter(rows)

@@ -5,7 +5,9 @@ import sys
 from collections.abc import Sequence
 
 from tfmodels.commandline import console
-from tfmodels.commandline.flags import add_data_flags, add_settings_flags, read_job
+from tfmodels.commandline.data_flags import add_data_flags
+from tfmodels.commandline.settings_flags import add_settings_flags, read_job
+from tfmodels.quiet import load_tensorflow
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,10 +21,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _preprocess(flags: argparse.Namespace) -> None:
     source, corpus, settings = read_job(flags)
-    console.load_tensorflow(flags.verbose)
-    from tfmodels import runs
+    load_tensorflow()
+    from tfmodels.runs import jobs
 
-    run = runs.preprocess(runs.Job(source, corpus, settings, flags.run_dir))
+    run = jobs.preprocess(jobs.Job(source, corpus, settings, flags.run_dir))
     print(f"Records  {run.records}\nNext     train with the same flags, which will reuse them.")
 
 

@@ -25,11 +25,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _search(flags: argparse.Namespace) -> None:
     if not 1 <= flags.top <= _MOST_RESULTS:
         raise TfmodelsError(f"--top must be from 1 to {_MOST_RESULTS}; received {flags.top}.")
+    from tfmodels.exports.loading import ServedModel
     from tfmodels.serving import Client
-    from tfmodels.serving.loading import ServedModel
 
     model = Client(flags.model) if "://" in flags.model else ServedModel(flags.model)
-    if model.kind != "bhsg":
+    if "search" not in model.metadata["signatures"]:
         raise TfmodelsError(f"{flags.model} is a {model.kind} model, which cannot search. Train with --model bhsg.")
     outputs = model.run(flags.queries, "search_hybrid" if flags.hybrid else "search")
     for row, query in enumerate(flags.queries):

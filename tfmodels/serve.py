@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import os
 import sys
 from collections.abc import Sequence
 
@@ -27,10 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _serve(flags: argparse.Namespace) -> None:
-    from tfmodels.serving.launch import serve
+    from tfmodels.serving.server.launch import serve
 
-    if flags.verbose:
-        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
     serve(flags.model, port=flags.port, name=flags.name, server=flags.server, verbose=flags.verbose, on_ready=_announce)
 
 

@@ -10,7 +10,7 @@ import types
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from tfmodels.errors import TfmodelsError
 
@@ -32,6 +32,9 @@ def _bounded(default: Any, **bounds: float) -> Any:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """What every kind of model has. The manual describes each field of these classes."""
+
+    kind: ClassVar[str]
+    """The kind of model, as `kinds.KINDS` and exports name it."""
 
     model: str
     preset: Preset = "default"
@@ -58,15 +61,12 @@ class Settings:
                         )
             object.__setattr__(self, field.name, value)
 
-    @property
-    def kind(self) -> str:
-        """The kind of export: "classifier", "btm" or "bhsg"."""
-        return "classifier" if self.model in ("topcnn", "toplstm") else self.model
-
 
 @dataclass(frozen=True, kw_only=True)
 class TopicSettings(Settings):
     """The Biterm Topic Model, by itself or under a classifier."""
+
+    kind: ClassVar[str] = "btm"
 
     model: str = "btm"
     topics: int = _bounded(20, at_least=1, at_most=10_000)
@@ -85,6 +85,8 @@ class TopicSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class ClassifierSettings(TopicSettings):
     """TopCNN and TopLSTM."""
+
+    kind: ClassVar[str] = "classifier"
 
     model: Literal["topcnn", "toplstm"] = "topcnn"
     min_count: int = _bounded(2, at_least=1)
@@ -147,6 +149,8 @@ class ClassifierSettings(TopicSettings):
 @dataclass(frozen=True, kw_only=True)
 class BHSGSettings(Settings):
     """The document embedding and its search. None leaves a value to be chosen for the corpus."""
+
+    kind: ClassVar[str] = "bhsg"
 
     model: str = "bhsg"
     max_tokens: int = _bounded(16_384, at_least=1)
@@ -234,6 +238,9 @@ _CLASSES: dict[str, type[Settings]] = {
 
 MODELS = tuple(_CLASSES)
 
+AS_FIRST_RELEASED: dict[str, Any] = {}
+"""For each setting that the first release lacked, the value that behaves as that release did."""
+
 
 def make_settings(values: Mapping[str, Any]) -> Settings:
     """Returns the settings of `values["model"]`: its defaults, then its preset, then `values`, which may be strings."""
@@ -251,6 +258,12 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
         raise TfmodelsError(f"The accurate preset is for topcnn and toplstm, not {model}.")
     preset = _PRESETS.get((model, str(values.get("preset", "default"))), {})
     return kind(**{**preset, **values, "model": model})
+
+
+def completed(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the settings that a run, an export or a pipeline stored, with those that were added since."""
+    names = {field.name for field in dataclasses.fields(_CLASSES.get(stored.get("model", "topcnn"), Settings))}
+    return {**{name: value for name, value in AS_FIRST_RELEASED.items() if name in names}, **stored}
 
 
 def exportable(settings: Settings) -> dict[str, Any]:

@@ -5,7 +5,9 @@ import sys
 from collections.abc import Sequence
 
 from tfmodels.commandline import console, summaries
-from tfmodels.commandline.flags import add_data_flags, add_settings_flags, read_job, restore_run_flags
+from tfmodels.commandline.data_flags import add_data_flags
+from tfmodels.commandline.settings_flags import add_settings_flags, read_job
+from tfmodels.quiet import load_tensorflow
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,15 +25,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _train(flags: argparse.Namespace) -> None:
-    restore_run_flags(flags)
     source, corpus, settings = read_job(flags)
-    console.load_tensorflow(flags.verbose)
-    from tfmodels import runs
+    load_tensorflow()
+    from tfmodels.runs import jobs
 
-    job = runs.Job(source, corpus, settings, flags.run_dir, flags.export_dir, flags.folds, flags.devices, flags.resume)
-    if outcome := runs.train(job):
+    job = jobs.Job(source, corpus, settings, flags.run_dir, flags.export_dir, flags.folds, flags.devices, flags.resume)
+    if outcome := jobs.train(job):
         sample = source.data is None and corpus.name == "sample"
-        print(summaries.training(outcome.metrics, outcome.run.path, outcome.version, settings.kind, sample=sample))
+        print(summaries.training(outcome.metrics, outcome.run.path, outcome.version, sample=sample))
 
 
 if __name__ == "__main__":

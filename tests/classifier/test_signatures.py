@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from tfmodels.serving.loading import ServedModel
+from tfmodels.exports.loading import ServedModel
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tfmodels.__main__ import main
-from tfmodels.serving.loading import ServedModel
+from tfmodels.exports.loading import ServedModel
 
 
 @pytest.fixture

@@ -133,6 +133,6 @@ def test_filters_are_limited_over_all_their_taps():
         return np.sqrt([squares[:2].sum(axis=0), squares[2], squares[3:].sum(axis=0)])
 
     before = norms()
-    layer._limit_norms(2.0)
+    layer.limit_norms(2.0)
     assert before.min() < 2 < before.max()
     np.testing.assert_allclose(norms(), np.minimum(before, 2), rtol=1e-5)

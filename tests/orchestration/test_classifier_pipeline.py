@@ -13,7 +13,7 @@ from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.data.splits import split
 from tfmodels.errors import TfmodelsError
-from tfmodels.serving.loading import ServedModel
+from tfmodels.exports.loading import ServedModel
 from tfmodels.settings import make_settings
 
 pytest.importorskip("tfx", reason="TFX is not installed; tools/test installs it where it has wheels")
@@ -107,7 +107,7 @@ def test_the_gate_agrees_with_the_run_and_reports_by_class_and_length(first):
 
 
 def test_beam_writes_the_very_records_that_train_does(shop, data, first, tmp_path):
-    from tfmodels.classifier.preprocessing import SPLITS, prepare
+    from tfmodels.topics.records import SPLITS, prepare
 
     prepare(_split(data, 0.1), make_settings(shop.small), str(tmp_path / "records"))
     written = min(shop.root.glob("TopicGen/records/*"), key=lambda path: int(path.name)) / "records"

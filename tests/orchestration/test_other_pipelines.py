@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tfmodels import orchestration
-from tfmodels.serving.loading import ServedModel
+from tfmodels.exports.loading import ServedModel
 
 pytest.importorskip("tfx", reason="TFX is not installed; tools/test installs it where it has wheels")
 

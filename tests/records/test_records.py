@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from tfmodels import storage as files
 from tfmodels.errors import TfmodelsError
-from tfmodels.records import files, manifest, schema, shards
+from tfmodels.records import manifest, schema, shards
 
 
 def rows_read(folder, **place):

@@ -15,9 +15,10 @@ from google.protobuf import json_format
 from tensorflow_serving.apis import get_model_metadata_pb2, predict_pb2, prediction_service_pb2_grpc
 
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
-from tfmodels.serving import Client, rest_json
+from tfmodels.serving import Client
 from tfmodels.serving import client as client_module
-from tfmodels.serving.address import Address
+from tfmodels.serving.client.address import Address
+from tfmodels.serving.server import rest_json
 
 FAILURES = {"busy": (503, grpc.StatusCode.UNAVAILABLE), "bad": (400, grpc.StatusCode.INVALID_ARGUMENT)}
 

@@ -12,9 +12,9 @@ from google.protobuf import json_format
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
 
 from tfmodels.errors import TfmodelsError
+from tfmodels.exports.check import signature_inputs
+from tfmodels.exports.versions import add_version
 from tfmodels.serving import Client
-from tfmodels.serving.check import signature_inputs
-from tfmodels.serving.versions import add_version
 
 TEXTS = ["refund", "", "Card\r\nlost", "déjà vu 💳", b"caf\xc3", "a\0b", "\ud83d", "card " * 20_000]
 

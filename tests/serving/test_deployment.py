@@ -14,9 +14,9 @@ import yaml
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format, wrappers_pb2
 from tensorflow_serving.config import model_server_config_pb2
 
+from tfmodels.exports.versions import add_version
 from tfmodels.serving import Client
-from tfmodels.serving.model_server import IMAGE
-from tfmodels.serving.versions import add_version
+from tfmodels.serving.server.tf_serving import IMAGE
 
 ROOT = Path(__file__).parents[2]
 FILES = ROOT / "savedmodels"

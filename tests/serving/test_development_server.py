@@ -11,8 +11,8 @@ import pytest
 import requests
 
 from tfmodels.errors import TfmodelsWarning
-from tfmodels.serving import rest_json, version_watcher
-from tfmodels.serving.development_server import MAX_REQUEST_BYTES
+from tfmodels.serving.server import rest_json, version_watcher
+from tfmodels.serving.server.development import MAX_REQUEST_BYTES
 
 GZIP = {"Content-Encoding": "gzip"}
 

@@ -13,7 +13,7 @@ import pytest
 
 from tfmodels import serve
 from tfmodels.serving import Client
-from tfmodels.serving.model_server import IMAGE
+from tfmodels.serving.server.tf_serving import IMAGE
 
 # Notes how it was called, then answers in the real server's place.
 STAND_IN = """

@@ -7,14 +7,21 @@ from tfmodels.bhsg.probes import Labelled, probe
 from tfmodels.bhsg.retrieval import ranking_scores, split_queries
 from tfmodels.data import splits
 from tfmodels.data.corpus import Corpus, Queries, Rows
+from tfmodels.data.loading import load_corpus
+from tfmodels.data.source import Source
 from tfmodels.data.wording import listed
 from tfmodels.errors import TfmodelsError, warn
-from tfmodels.serving.loading import ServedModel
+from tfmodels.exports.loading import ServedModel
 from tfmodels.settings import Settings
 
 _MOST_PROBE_ROWS = 50_000
 
 _log = logging.getLogger(__name__)
+
+
+def evaluate(model: ServedModel, source: Source) -> dict[str, Any]:
+    """Returns `evaluate_bhsg` of a named set or the user's files."""
+    return evaluate_bhsg(model, load_corpus(source, labels="optional"))
 
 
 def evaluate_bhsg(model: ServedModel, corpus: Corpus) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from tfmodels.bhsg.batches import Batch, plan, read_batches
 from tfmodels.bhsg.objective import Vectors
 from tfmodels.bhsg.records import Records
 from tfmodels.errors import TfmodelsError
-from tfmodels.reports.progress import progress_bar
+from tfmodels.progress import progress_bar
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import BHSGSettings
 from tfmodels.training.checkpoints import Checkpoint

@@ -11,10 +11,10 @@ import numpy as np
 
 from tfmodels.errors import TfmodelsError
 from tfmodels.records import schema
-from tfmodels.records.files import read_arrays, write_arrays
 from tfmodels.records.manifest import read_manifest, reuse_or_clear, write_manifest
 from tfmodels.records.shards import write_shards
 from tfmodels.settings import BHSGSettings
+from tfmodels.storage import read_arrays, write_arrays
 from tfmodels.text.documents import Documents
 from tfmodels.text.vocabulary import UNKNOWN, Vocabulary, index_texts
 

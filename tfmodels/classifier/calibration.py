@@ -7,7 +7,7 @@ import scipy.optimize
 import scipy.special
 
 from tfmodels.errors import warn
-from tfmodels.reports.metrics import precision_by_coverage
+from tfmodels.metrics import precision_by_coverage
 from tfmodels.settings import ClassifierSettings
 
 DEFAULT_COVERAGE = 0.95

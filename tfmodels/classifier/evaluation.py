@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import scipy.stats
 
-from tfmodels.data.corpus import Rows
+from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.data.labels import match_spellings
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
-from tfmodels.data.splits import split
+from tfmodels.data.splits import shuffled, split
 from tfmodels.data.wording import listed
 from tfmodels.errors import TfmodelsError, warn
-from tfmodels.reports.metrics import Answers, calibration_error, wilson_interval
-from tfmodels.serving.loading import ServedModel
+from tfmodels.exports.loading import ServedModel
+from tfmodels.metrics import Answers, calibration_error, wilson_interval
 
 _log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def evaluate_rows(model: ServedModel, rows: Rows) -> Evaluation:
     return Evaluation(classes, answers, top, outputs["confidence"], outputs["abstain"], cut, multi_label)
 
 
-def evaluate_source(model: ServedModel, source: Source) -> dict[str, Any]:
+def evaluate(model: ServedModel, source: Source) -> dict[str, Any]:
     """Returns the scores, overall and by class, on a named set's test rows, on a test file, or on a whole file."""
     corpus = load_corpus(source)
     if source.data is None and not len(corpus.test):  # the same rows that `train` kept for testing
@@ -112,6 +112,18 @@ def out_of_scope_scores(model: ServedModel, in_scope: Evaluation, texts: Sequenc
         "out_of_scope_auroc": float(wins / (len(in_scope.confidence) * len(texts))),
         "out_of_scope_abstained": float(outputs["abstain"].mean()),
     }
+
+
+def baseline_scores(corpus: Corpus, rows: Rows, evaluation: Evaluation) -> tuple[Answers, dict[str, Any]]:
+    """Returns the answers of TF-IDF and a linear SVM to the rows of an evaluation, and its name and scores."""
+    from tfmodels.reports.baseline import MAX_ROWS, baseline_choices  # `evaluate` has no use for scikit-learn
+
+    train = corpus.train.take(shuffled(corpus.train, 0)[:MAX_ROWS])
+    truth = class_flags(train.labels or (), evaluation.classes)
+    name, chosen = baseline_choices(train.texts, truth, rows.texts, multi_label=corpus.multi_label)
+    suffix = f", on {MAX_ROWS:,} of the training rows" if len(train) < len(corpus.train) else ""
+    answers = Answers(evaluation.answers.truth, chosen)
+    return answers, {"name": name + suffix, **{key: float(value) for key, value in answers.scores().items()}}
 
 
 def class_flags(labels: Sequence[Sequence[str]], classes: Sequence[str]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The contents of report.html for a classifier or a topic model."""
+"""A classifier in report.html and in TensorBoard."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from tfmodels.classifier.evaluation import Evaluation, class_flags
-from tfmodels.classifier.loop import Fit
-from tfmodels.classifier.preprocessing import Preprocessor, shuffled
+from tfmodels.classifier.evaluation import Evaluation
+from tfmodels.classifier.network import Member
+from tfmodels.classifier.training.epochs import Fit
 from tfmodels.data.audit import audit
-from tfmodels.data.corpus import Corpus, Rows
+from tfmodels.data.corpus import Rows
+from tfmodels.exports.loading import ServedModel
+from tfmodels.metrics import Answers, wilson_interval
 from tfmodels.reports import figures
-from tfmodels.reports.baseline import MAX_ROWS, baseline_choices
 from tfmodels.reports.confusion import summarize_confusion
-from tfmodels.reports.metrics import Answers, wilson_interval
-from tfmodels.reports.page import write_page
-from tfmodels.serving.loading import ServedModel
-from tfmodels.settings import TopicSettings, exportable
+from tfmodels.reports.page import shorten, write_page
+from tfmodels.reports.tensorboard import Board
+from tfmodels.settings import ClassifierSettings, exportable
+from tfmodels.topics.preprocessor import Preprocessor
+from tfmodels.topics.records import Prepared
+from tfmodels.topics.report import describe_topics
 from tfmodels.training.run_folder import RunFolder
 
 _NAMES = {
@@ -28,57 +31,62 @@ _NAMES = {
     "micro_f1": "Micro-F1",
 }
 _MISTAKES = 20
-_TEXT_CHARACTERS = 400
 _WHOLE_MATRIX_CLASSES = 200
-_EXAMPLE_CANDIDATES = 5000
 
 
 def write_report(
     run: RunFolder,
     model: ServedModel,
-    corpus: Corpus,
+    prepared: Prepared,
     scored: Mapping[str, Rows],
     evaluations: Mapping[str, Evaluation],
-    preprocessor: Preprocessor,
+    baseline: Answers | None,
     fits: Sequence[Fit],
     metrics: Mapping[str, Any],
-) -> dict[str, Any]:
-    """Writes a classifier's report, on the test rows or else the validation rows. Returns the baseline's scores."""
-    settings, fit, extra = model.metadata["settings"], fits[-1], {}
+) -> None:
+    """Writes report.html, on the test rows or else the validation rows."""
+    settings, fit, corpus, preprocessor = model.metadata["settings"], fits[-1], prepared.corpus, prepared.preprocessor
     sections: dict[str, Any] = {
         "summary": f"{len(preprocessor.labels):,} classes; {len(corpus.train):,} training, {len(corpus.validation):,} "
         f"validation and {len(corpus.test):,} test rows. Word vectors: {model.metadata['vectors']}.",
         "findings": audit(corpus),
-        "topics": _topics(corpus, preprocessor),
+        "topics": describe_topics(prepared),
         "figures": [
             ("Accuracy", "Training rows are scored with noise and dropout on.", _curve(fit, "accuracy")),
             ("Loss", "Only the validation loss, which is free of noise, decides when to stop.", _curve(fit, "loss")),
         ],
     }
-    if evaluations:
+    if baseline is not None:
         split = "test" if "test" in evaluations else "validation"
         evaluation, rows = evaluations[split], scored[split]
-        name, baseline = _baseline(corpus, rows, evaluation)
-        extra = {"baseline": {"name": name, "split": split, **{k: float(v) for k, v in baseline.scores().items()}}}
+        name = metrics["baseline"]["name"]
         sections |= {"split": split, "baseline": name, "comparison": _comparison(evaluation, baseline)}
         sections |= {"cards": _cards(metrics[split], split), **_by_class(evaluation)}
         sections["figures"] += _confidence_figures(evaluation)
         sections["mistakes"] = _mistakes(model, rows, evaluation) if settings["show_texts"] else []
     write_page(run.file("report.html"), f"{_NAMES[settings['model']]} on {corpus.name}", settings, **sections)
-    return extra
 
 
-def write_topic_report(
-    run: RunFolder, corpus: Corpus, preprocessor: Preprocessor, settings: TopicSettings, metrics: Mapping[str, Any]
+def log_results(
+    board: Board,
+    preprocessor: Preprocessor,
+    member: Member,
+    evaluations: Mapping[str, Evaluation],
+    settings: ClassifierSettings,
 ) -> None:
-    """Writes a topic model's report."""
-    curve = figures.convergence_curve(preprocessor.topics["log_likelihood"])
-    write_page(
-        *(run.file("report.html"), f"Topics of {corpus.name}", exportable(settings)),
-        metrics=metrics,
-        figures=[("Convergence", "If it is still rising at the end, raise topic_sweeps.", curve)],
-        topics=_topics(corpus, preprocessor),
-    )
+    """Logs the final scores with the hyperparameters, the confusion matrices and the embeddings."""
+    results: dict[str, float] = {}
+    for split, evaluation in evaluations.items():
+        results |= {f"{split}/{name}": float(value) for name, value in evaluation.answers.scores().items()}
+        confusion = summarize_confusion(evaluation.answers, evaluation.classes)
+        board.picture(f"{split}/confusion", figures.confusion_png(confusion))
+    board.hyperparameters(exportable(settings), results)
+    if settings.show_texts:
+        board.embeddings("words", member.word_vectors[1:], preprocessor.vocabulary.words[1:])
+    if preprocessor.topics:
+        top_words = enumerate(preprocessor.topics["top_words"])
+        names = [f"{topic}: {' '.join(words[:4]) if settings.show_texts else 'topic'}" for topic, words in top_words]
+        board.embeddings("topics", member.network.encoder.topic_embeddings.numpy(), names)
 
 
 def _curve(fit: Fit, measure: str) -> bytes:
@@ -102,14 +110,6 @@ def _cards(scores: Mapping[str, Any], split: str) -> list[tuple[str, str, str]]:
         note = f"abstains on {scores['out_of_scope_abstained']:.0%} of such texts"
         cards.append(("Out-of-scope AUROC", f"{scores['out_of_scope_auroc']:.3f}", note))
     return cards
-
-
-def _baseline(corpus: Corpus, rows: Rows, evaluation: Evaluation) -> tuple[str, Answers]:
-    train = corpus.train.take(shuffled(corpus.train, 0)[:MAX_ROWS])
-    truth = class_flags(train.labels or (), evaluation.classes)
-    name, chosen = baseline_choices(train.texts, truth, rows.texts, multi_label=corpus.multi_label)
-    suffix = f", on {MAX_ROWS:,} of the training rows" if len(train) < len(corpus.train) else ""
-    return name + suffix, Answers(evaluation.answers.truth, chosen)
 
 
 def _comparison(evaluation: Evaluation, baseline: Answers) -> list[tuple[Any, ...]]:
@@ -161,7 +161,7 @@ def _mistakes(model: ServedModel, rows: Rows, evaluation: Evaluation) -> list[di
     explained = model.run(chosen.texts, "explain")
     return [
         {
-            "parts": _highlight(_shorten(text), explained["tokens"][place], explained["weights"][place]),
+            "parts": _highlight(shorten(text), explained["tokens"][place], explained["weights"][place]),
             "truth": ", ".join((chosen.labels or ())[place]),
             "label": explained["label"][place],
             "confidence": evaluation.confidence[worst[place]],
@@ -179,26 +179,3 @@ def _highlight(text: str, tokens: np.ndarray, weights: np.ndarray) -> list[tuple
             parts += [(text[end : match.start()], 0.0), (match.group(), round(float(weight / largest), 1))]
             end = match.end()
     return [*parts, (text[end:], 0.0)]
-
-
-def _topics(corpus: Corpus, preprocessor: Preprocessor) -> list[dict[str, Any]]:
-    if (model := preprocessor.topic_model) is None:
-        return []
-    texts = list(dict.fromkeys(corpus.train.texts[:: len(corpus.train) // _EXAMPLE_CANDIDATES + 1]))
-    documents = preprocessor.vocabulary.encode(texts, preprocessor.max_tokens)
-    # A text of one or two words is often purely one topic, and shows little of it.
-    typical = model.transform(documents) * np.minimum(documents.keep_words(model.known).lengths / 6, 1)[:, None]
-    return [
-        {
-            "number": topic,
-            "share": model.theta[topic],
-            "coherence": preprocessor.topics["coherence"][topic],
-            "words": preprocessor.topics["top_words"][topic],
-            "examples": [_shorten(texts[row]) for row in np.argsort(-typical[:, topic], kind="stable")[:2]],
-        }
-        for topic in np.argsort(-model.theta, kind="stable")
-    ]
-
-
-def _shorten(text: str) -> str:
-    return text if len(text) <= _TEXT_CHARACTERS else text[:_TEXT_CHARACTERS] + "…"

@@ -1,5 +1,6 @@
 """The served classifier: raw strings in, answers out."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -7,15 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfmodels.classifier.calibration import Calibration
-from tfmodels.classifier.contextual import ContextualVectors
-from tfmodels.classifier.network import Network
-from tfmodels.classifier.preprocessing import Preprocessor
-from tfmodels.layers.topic_aware import PackedWords
-from tfmodels.layers.topic_inference import TopicInference
+from tfmodels.classifier.network import Member, Texts
+from tfmodels.classifier.vectors.contextual import ContextualVectors
 from tfmodels.text.pretrained import PretrainedVectors
 from tfmodels.text.tables import QuantizedTable
 from tfmodels.text.tokenizer import split_words, to_strings
 from tfmodels.text.vocabulary import UNKNOWN
+from tfmodels.topics.preprocessor import Preprocessor
 
 _TOPICS_SHOWN = 3
 _WORDS_OF_A_TOPIC = 5
@@ -26,24 +25,13 @@ LinearModel = Callable[[tf.RaggedTensor, tf.Tensor | None], tf.Tensor]
 
 
 @dataclass(frozen=True)
-class Member:
-    """A trained network with its `[words, width]` word vectors. An ensemble has three."""
-
-    network: Network
-    word_vectors: np.ndarray
-
-
-@dataclass(frozen=True)
 class _Batch:
-    """What the networks read from a batch of texts. `vectors` has each member's `[distinct words, width]`."""
+    """A batch of raw texts, read. `states` are the tokens' contextual vectors, if the model has such."""
 
     tokens: tf.RaggedTensor
     truncated: tf.Tensor
-    lengths: tf.Tensor
-    vectors: list[tf.Tensor]
-    index: tf.Tensor
-    word_topics: tf.Tensor | None
-    sentence_topics: tf.Tensor | None
+    texts: Texts
+    states: tf.Tensor | None
 
 
 class ServedClassifier:
@@ -66,15 +54,14 @@ class ServedClassifier:
         self._networks = [member.network for member in members]
         self.calibration = Calibration()
         self._linear_weights: list[float] = []
-        model = preprocessor.topic_model
         self.module = tf.Module()
         self.module.ids = preprocessor.vocabulary.table()
         self._contextual = pretrained if isinstance(pretrained, ContextualVectors) else None
         self.module.pretrained = self._contextual.module if self._contextual else pretrained
         self.module.tables = [QuantizedTable(member.word_vectors) for member in members if not self._contextual]
-        self.module.topics = model and TopicInference(model.theta, model.phi, model.window)
+        self.module.topics = [network.inference for network in self._networks if network.inference]
         self.module.linear = []
-        self.module.weights = [weight.value for network in self._networks for weight in network.weights]
+        self.module.weights = [weight for network in self._networks for weight in network.weights]
 
     def add_linear(self, model: LinearModel, weight: float) -> None:
         """Adds this much of a linear model's margins to the logits."""
@@ -104,7 +91,7 @@ class ServedClassifier:
         logits = self._logits(batch)
         scaled = logits / self.calibration.temperature
         probabilities = tf.sigmoid(scaled) if self._multi_label else tf.nn.softmax(scaled)
-        confidence, has_words = tf.reduce_max(probabilities, axis=1), batch.lengths > 0
+        confidence, has_words = tf.reduce_max(probabilities, axis=1), batch.texts.lengths > 0
         outputs = {
             "label": tf.gather(labels, tf.argmax(logits, axis=1)),
             "confidence": confidence,
@@ -121,7 +108,7 @@ class ServedClassifier:
     def explain(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
         """The `explain` signature. A token's weight is its vector times the gradient of the label's log-odds."""
         batch = self._read(texts)
-        gates = tf.ones([tf.size(batch.index), 1])
+        gates = tf.ones([tf.size(batch.texts.ids), 1])
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(gates)
             logits = self._logits(batch, gates) / self.calibration.temperature
@@ -143,30 +130,25 @@ class ServedClassifier:
     def _read(self, texts: tf.Tensor) -> _Batch:
         tokens, truncated = split_words(texts, self._preprocessor.max_tokens)
         lengths = tf.cast(tokens.row_lengths(), tf.int32)
-        words, index = (
-            (tokens.values, tf.range(tf.size(tokens.values))) if self._contextual else tf.unique(tokens.values)
-        )
-        ids = self.module.ids.lookup(words)
+        ids, states, topics = self.module.ids.lookup(tokens.values), None, None
         if self._contextual:
             states, too_many_pieces = self._contextual(tokens)
-            vectors, truncated = [states] * len(self._networks), truncated | too_many_pieces
-        else:
-            vectors = self._look_up(words, ids)
-        word_topics = sentence_topics = None
-        if self.module.topics is not None:
-            token_ids = tf.gather(ids, index)
-            sentence_topics = self.module.topics.sentence_topics(token_ids, lengths)
-            word_topics = self.module.topics.word_topics(token_ids, lengths, sentence_topics)
-        return _Batch(tokens, truncated, lengths, vectors, index, word_topics, sentence_topics)
+            truncated |= too_many_pieces
+        if self.module.topics:
+            topics = self.module.topics[0].sentence_topics(ids, lengths)
+        keys = tf.range(tf.size(ids)) if self._contextual else tokens.values
+        return _Batch(tokens, truncated, Texts(keys, ids, lengths, topics), states)
 
-    def _look_up(self, words: tf.Tensor, ids: tf.Tensor) -> list[tf.Tensor]:
-        """Returns each member's vectors of the words. Word pieces are worked out for new words only."""
-        vectors = [table(ids) for table in self.module.tables]
+    def _look_up(self, batch: _Batch, member: int, keys: tf.Tensor) -> tf.Tensor:
+        """Returns a member's vectors. Word pieces are worked out for new words only."""
+        if self._contextual:
+            return batch.states
+        ids = self.module.ids.lookup(keys)
+        vectors = self.module.tables[member](ids)
         if self.module.pretrained is None:
             return vectors
         new = tf.where(tf.equal(ids, UNKNOWN))
-        found = self.module.pretrained(tf.gather(words, new[:, 0]))
-        return [tf.tensor_scatter_nd_update(known, new, found) for known in vectors]
+        return tf.tensor_scatter_nd_update(vectors, new, self.module.pretrained(tf.gather(keys, new[:, 0])))
 
     def _logits(self, batch: _Batch, gates: tf.Tensor | None = None) -> tf.Tensor:
         """Returns `[batch, classes]`. `[tokens, 1]` gates scale what each token brings."""
@@ -177,15 +159,10 @@ class ServedClassifier:
 
     def _network_logits(self, batch: _Batch, gates: tf.Tensor | None) -> tf.Tensor:
         """Returns the logits of the members' mean probability."""
-        each = []
-        for network, vectors in zip(self._networks, batch.vectors, strict=True):
-            words = PackedWords(vectors, batch.index, batch.word_topics, batch.lengths)
-            if gates is not None:
-                topics = None if words.topics is None else words.topics * gates
-                words = PackedWords(
-                    tf.gather(vectors, words.index) * gates, tf.range(tf.size(gates)), topics, words.lengths
-                )
-            each.append(network.call(words, batch.sentence_topics))
+        each = [
+            network.logits(batch.texts, functools.partial(self._look_up, batch, member), gates=gates)
+            for member, network in enumerate(self._networks)
+        ]
         if len(each) == 1:
             return each[0]
         logits = tf.stack(each)
@@ -195,9 +172,9 @@ class ServedClassifier:
 
     def _name_topics(self, batch: _Batch) -> tf.Tensor:
         """Returns each text's leading topics by their top words, with "" for those that it hardly has."""
-        if batch.sentence_topics is None:
-            return tf.fill([tf.size(batch.lengths), _TOPICS_SHOWN], "")
+        if batch.texts.topics is None:
+            return tf.fill([tf.size(batch.texts.lengths), _TOPICS_SHOWN], "")
         names = [", ".join(words[:_WORDS_OF_A_TOPIC]) for words in self._preprocessor.topics["top_words"]]
-        shares, topics = tf.math.top_k(tf.pad(batch.sentence_topics, [[0, 0], [0, _TOPICS_SHOWN]]), _TOPICS_SHOWN)
-        shown = (shares >= 0.25 * shares[:, :1]) & (batch.lengths > 0)[:, None]
+        shares, topics = tf.math.top_k(tf.pad(batch.texts.topics, [[0, 0], [0, _TOPICS_SHOWN]]), _TOPICS_SHOWN)
+        shown = (shares >= 0.25 * shares[:, :1]) & (batch.texts.lengths > 0)[:, None]
         return tf.where(shown, tf.gather(names + [""] * _TOPICS_SHOWN, topics), "")

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tfmodels.commandline.console import printable
+from tfmodels.kinds import kind_of
 
 _Rows = Sequence[tuple[str, Sequence[Any]]]
 _Outputs = Mapping[str, np.ndarray]
@@ -30,6 +31,7 @@ def make_printer(form: str, columns: Sequence[str], metadata: Mapping[str, Any])
 class _Printer:
     def __init__(self, columns: Sequence[str], metadata: Mapping[str, Any]):
         self._columns, self._metadata, self._started = columns, metadata, False
+        self._printing = kind_of(metadata).printing
 
     def __call__(self, rows: _Rows, outputs: _Outputs) -> None:
         for place, (text, cells) in enumerate(rows):
@@ -66,18 +68,9 @@ class _JsonLines(_Printer):
 
 class _Csv(_Printer):
     def _print(self, text: str, cells: Sequence[Any], answer: dict[str, Any]) -> None:
-        fields: dict[str, Any] = {}
-        if "label" in answer:
-            fields = {name: answer[name] for name in ("label", "confidence", "abstain")}
-            if "selected" in answer:
-                fields["selected"] = "|".join(answer["labels"][answer["selected"]])
-            if "tokens" in answer:
-                fields |= {"tokens": _strongest_tokens(answer), "topics": " | ".join(answer["topics"])}
-        elif "embedding" in answer:
-            fields = {f"embedding_{n}": value for n, value in enumerate(answer["embedding"])}
-            fields["known_words"] = answer["known_words"]
-        else:
-            fields = {f"topic_{n}": value for n, value in enumerate(answer["topics"])}
+        fields = self._printing.csv_fields(answer, self._metadata)
+        if "tokens" in answer:
+            fields |= {"tokens": _strongest_tokens(answer), "topics": " | ".join(answer["topics"])}
         record = self._beside_input(cells, {**fields, "truncated": answer["truncated"]})
         rows = [[*record.values()]] if self._started else [[*record], [*record.values()]]
         csv.writer(sys.stdout).writerows(map(_as_plain_cell, row) for row in rows)
@@ -85,20 +78,7 @@ class _Csv(_Printer):
 
 class _Table(_Printer):
     def _print(self, text: str, cells: Sequence[Any], answer: dict[str, Any]) -> None:
-        if "label" in answer:
-            label = answer["label"]
-            if "selected" in answer:
-                label = ", ".join(answer["labels"][answer["selected"]]) or label
-            widest = max(map(len, answer["labels"]))
-            fields = [("label", label, widest), ("confidence", f"{answer['confidence']:.3f}", 0)]
-            fields.append(("abstain", "yes" if answer["abstain"] else "no", 0))
-        elif "embedding" in answer:
-            start = " ".join(f"{value:+.3f}" for value in answer["embedding"][:4])
-            fields = [("known words", str(answer["known_words"]), 0), ("embedding", f"{start} …", 29)]
-        else:
-            topic = int(answer["topics"].argmax())
-            words = " ".join(self._metadata["top_words"][topic][:4]) if "top_words" in self._metadata else ""
-            fields = [("topic", str(topic), 0), ("share", f"{answer['topics'][topic]:.3f}", 0), ("words", words, 36)]
+        fields = self._printing.table_fields(answer, self._metadata)
         if not self._started:
             print(*(name.ljust(width) for name, _, width in fields), "text", sep="  ")
         text = " ".join(text[: 4 * _TEXT_WIDTH].split())

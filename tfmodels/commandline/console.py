@@ -1,11 +1,9 @@
 """Running a command: notes, warnings and errors on stderr, and the exit status."""
 
 import argparse
-import importlib
 import logging
 import os
 import sys
-import tempfile
 import traceback
 import warnings
 from collections.abc import Callable
@@ -31,6 +29,13 @@ def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Nam
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    if flags.verbose:
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
+    else:
+        for name in ("tensorflow", "absl", "huggingface_hub", "matplotlib"):
+            logging.getLogger(name).setLevel(logging.ERROR)
+        os.environ["HF_HUB_VERBOSITY"] = "error"  # its client sets its own level as it is imported
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _warning_printer(flags.verbose)
@@ -55,27 +60,6 @@ def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Nam
         logger.removeHandler(handler)
         logger.setLevel(level)
         logger.propagate = propagate
-
-
-def load_tensorflow(verbose: bool) -> None:
-    """Imports TensorFlow; unless `verbose`, without the messages that its C++ libraries print as they load."""
-    os.environ["KERAS_BACKEND"] = "tensorflow"
-    if verbose or "tensorflow" in sys.modules:
-        return
-    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    sys.stderr.flush()
-    stderr = os.dup(2)
-    with tempfile.TemporaryFile() as noise:
-        os.dup2(noise.fileno(), 2)
-        try:
-            tensorflow = importlib.import_module("tensorflow")
-            tensorflow.config.list_physical_devices()  # looks for CUDA, and complains where there is none
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
-    for name in ("tensorflow", "absl", "huggingface_hub", "matplotlib"):
-        logging.getLogger(name).setLevel(logging.ERROR)
 
 
 class _NoteHandler(logging.Handler):

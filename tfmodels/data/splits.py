@@ -4,7 +4,10 @@ import dataclasses
 import hashlib
 import logging
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
 
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.data.wording import counted
@@ -75,6 +78,13 @@ def folds(corpus: Corpus, count: int, *, validation_fraction: float) -> Iterator
         return _without_test_texts(dataclasses.replace(corpus, train=train, validation=validation, test=test))
 
     return map(fold, range(count))
+
+
+def shuffled(rows: Rows, seed: int) -> list[int]:
+    """Returns the rows' numbers in a random order that depends on their content and the seed, not their places."""
+    labels: Iterable[Any] = rows.labels or [()] * len(rows)
+    by_content = sorted(zip(rows.texts, labels, range(len(rows)), strict=True))
+    return [by_content[place][2] for place in np.random.default_rng(seed).permutation(len(rows))]
 
 
 def _without_test_texts(corpus: Corpus) -> Corpus:

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from tfmodels.data.corpus import Corpus
 from tfmodels.errors import TfmodelsError
-from tfmodels.serving.loading import ServedModel
-from tfmodels.serving.session import without_start_up_noise
+from tfmodels.exports.loading import ServedModel
+from tfmodels.quiet import load_tensorflow
 from tfmodels.settings import Settings, make_settings
 
 
@@ -24,8 +24,8 @@ class ExportedEstimator(BaseEstimator):
 
     def export(self, folder: str | os.PathLike[str]) -> Path:
         """Checks the model and publishes it as the next numbered version in `folder`. Returns that version's path."""
-        with without_start_up_noise():
-            from tfmodels.serving.export import publish
+        load_tensorflow()
+        from tfmodels.exports.writing import publish
 
         check_is_fitted(self)
         with tempfile.TemporaryDirectory() as scratch:
@@ -33,11 +33,11 @@ class ExportedEstimator(BaseEstimator):
 
     def _fit(self, corpus: Corpus, settings: Settings) -> None:
         """Trains in a temporary run folder, adopts the model, and sets `metrics_`."""
-        with without_start_up_noise():
-            from tfmodels import runs
+        load_tensorflow()
+        from tfmodels.runs import jobs
 
         with tempfile.TemporaryDirectory() as scratch:
-            self.metrics_ = runs.fit_quietly(corpus, settings, Path(scratch, "run"), Path(scratch, "model"))
+            self.metrics_ = jobs.fit_quietly(corpus, settings, Path(scratch, "model"))
             self._adopt(ServedModel(Path(scratch, "model")))
 
     @classmethod

@@ -10,7 +10,8 @@ from sklearn.base import TransformerMixin
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.errors import TfmodelsError, warn
 from tfmodels.estimators.base import ExportedEstimator, as_texts, settings_from
-from tfmodels.serving.loading import ServedModel
+from tfmodels.exports.loading import ServedModel
+from tfmodels.settings import completed
 
 
 class BHSG(TransformerMixin, ExportedEstimator):
@@ -83,7 +84,7 @@ class BHSG(TransformerMixin, ExportedEstimator):
 
     @classmethod
     def _from_model(cls, model: ServedModel) -> Self:
-        others = dict(model.metadata["settings"])
+        others = completed(model.metadata["settings"])
         named = {"n_components": "dimensions", "representation": "representation", "epochs": "epochs"}
         arguments = {argument: others.pop(setting) for argument, setting in {**named, "random_state": "seed"}.items()}
         return super()._from_model(model).set_params(**arguments, settings=others)

@@ -11,7 +11,8 @@ from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.errors import TfmodelsError
 from tfmodels.estimators.base import ExportedEstimator, as_texts, settings_from
 from tfmodels.estimators.targets import Targets, read_targets, read_weights
-from tfmodels.serving.loading import METADATA_FILE, ServedModel
+from tfmodels.exports.loading import METADATA_FILE, ServedModel
+from tfmodels.settings import completed
 
 _SETTING_NAMES = {"n_topics": "topics", "random_state": "seed"}
 
@@ -138,7 +139,7 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
         estimator, metadata = super()._from_model(model), model.metadata
         plain = {"classes": metadata["labels"], "form": "lists" if metadata["multi_label"] else "single"}
         estimator._use(Targets.from_json(metadata.get("python_labels", plain)))
-        others = dict(metadata["settings"])
+        others = completed(metadata["settings"])
         names = estimator.get_params(deep=False).keys() - {"settings"}
         arguments = {name: others.pop(_SETTING_NAMES.get(name, name)) for name in names}
         return estimator.set_params(**arguments, settings=others)

@@ -3,10 +3,9 @@
 import os
 from typing import Any
 
-from tfmodels.estimators.bhsg import BHSG
-from tfmodels.estimators.classifier import TopicClassifier
-from tfmodels.estimators.topic_model import BitermTopicModel
-from tfmodels.serving.loading import ServedModel
+import tfmodels
+from tfmodels.exports.loading import ServedModel
+from tfmodels.kinds import kind_of
 
 
 def load(folder: str | os.PathLike[str]) -> Any:
@@ -16,5 +15,4 @@ def load(folder: str | os.PathLike[str]) -> Any:
         folder: An export folder, whose newest version is used, or one version of it.
     """
     model = ServedModel(folder)
-    kinds: dict[str, Any] = {"classifier": TopicClassifier, "bhsg": BHSG, "btm": BitermTopicModel}
-    return kinds[model.kind]._from_model(model)
+    return getattr(tfmodels, kind_of(model.metadata).estimator)._from_model(model)

@@ -9,7 +9,8 @@ from sklearn.base import TransformerMixin
 
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.estimators.base import ExportedEstimator, as_texts, settings_from
-from tfmodels.serving.loading import ServedModel
+from tfmodels.exports.loading import ServedModel
+from tfmodels.settings import completed
 
 
 class BitermTopicModel(TransformerMixin, ExportedEstimator):
@@ -57,7 +58,7 @@ class BitermTopicModel(TransformerMixin, ExportedEstimator):
 
     @classmethod
     def _from_model(cls, model: ServedModel) -> Self:
-        others = dict(model.metadata["settings"])
+        others = completed(model.metadata["settings"])
         named = {"n_topics": "topics", "max_iter": "topic_sweeps", "random_state": "seed"}
         arguments = {argument: others.pop(setting) for argument, setting in named.items()}
         return super()._from_model(model).set_params(**arguments, settings=others)

@@ -65,7 +65,7 @@ class TopCNN(TopicAwareLayer):
         pooled = tf.math.unsorted_segment_max(windows, pools, tf.size(lengths) * kinds)
         return tf.nn.relu(tf.reshape(pooled, [-1, self._composed_width]) + self.bias)
 
-    def _limit_norms(self, max_norm: float) -> None:
+    def limit_norms(self, max_norm: float) -> None:
         """Shrinks each filter whose weights, over all its taps, are longer than `max_norm`."""
         kernels = [self.word_kernel.value, *([self.topic_kernel.value] if self._word_level else [])]
         squares = tf.add_n([tf.reduce_sum(tf.square(kernel), axis=0) for kernel in kernels])

@@ -121,10 +121,10 @@ class TopicAwareLayer(keras.layers.Layer):
             topics=tf.gather_nd(word_topics, real),
             lengths=tf.reduce_sum(tf.cast(mask, tf.int32), axis=1),
         )
-        return self._encode(words, sentence_topics)
+        return self.encode_packed(words, sentence_topics)
 
-    def _encode(self, words: PackedWords, sentence_topics: tf.Tensor) -> tf.Tensor:
-        """Does the work of `call`. The package's classifier enters here, and never pads."""
+    def encode_packed(self, words: PackedWords, sentence_topics: tf.Tensor) -> tf.Tensor:
+        """Returns what `call` does, for texts that are packed end to end. The package's classifier never pads."""
         projected = tf.gather(tf.matmul(words.vectors, self.word_kernel), words.index)
         if self._word_level:
             # Eq. 2 is linear, so the topic embeddings fold into the kernel: a token costs one row for each topic.

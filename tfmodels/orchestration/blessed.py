@@ -6,8 +6,8 @@ from tfx.dsl.input_resolution.strategies.latest_blessed_model_strategy import La
 from tfx.types import Artifact
 
 from tfmodels.errors import TfmodelsError
+from tfmodels.exports.loading import read_metadata
 from tfmodels.orchestration.storage import saved_model
-from tfmodels.serving.loading import read_metadata
 
 
 class ServedBlessedModelStrategy(LatestBlessedModelStrategy):

@@ -12,16 +12,16 @@ from tfx import v1 as tfx
 from tfx.types.experimental.simple_artifacts import Statistics
 from tfx.types.standard_artifacts import Model, ModelBlessing
 
+from tfmodels import orchestration
+from tfmodels.kinds import KINDS
 from tfmodels.orchestration import gate, trainer
 from tfmodels.orchestration import plan as planning
 from tfmodels.orchestration.blessed import ServedBlessedModelStrategy
-from tfmodels.orchestration.classifier_scores import ClassifierScorer
 from tfmodels.orchestration.drift import DriftCheck
-from tfmodels.orchestration.embedding_scores import EmbeddingScorer
 from tfmodels.orchestration.examples import ExampleGen
 from tfmodels.orchestration.plan import Plan
 from tfmodels.orchestration.pushing import Pusher, ServerCheck
-from tfmodels.orchestration.records import TopicGen, VocabularyGen, record_settings
+from tfmodels.orchestration.records import record_settings
 from tfmodels.settings import make_settings
 
 METADATA_FILE = "metadata.sqlite"
@@ -84,6 +84,10 @@ def build(plan: Plan, beam_arguments: Sequence[str] = _LOCAL_BEAM_ARGUMENTS) -> 
     )
 
 
+def _component(plan: Plan, job: str) -> Any:
+    return getattr(orchestration, getattr(KINDS[plan.settings.kind].gated, job))
+
+
 def _data_checks(examples: Any) -> list[Any]:
     statistics_gen = tfx.components.StatisticsGen(
         examples=examples,
@@ -102,7 +106,7 @@ def _data_checks(examples: Any) -> list[Any]:
 
 
 def _training_steps(plan: Plan, examples: Any) -> tuple[Any, Any]:
-    record_gen = (TopicGen if plan.settings.kind == "classifier" else VocabularyGen)(
+    record_gen = _component(plan, "records")(
         examples=examples, settings=json.dumps(record_settings(plan.settings), sort_keys=True)
     )
     config: dict[str, Any] = {"settings": dataclasses.asdict(plan.settings)}
@@ -130,12 +134,9 @@ def _gate_steps(plan: Plan, examples: Any, training: Any) -> list[Any]:
     loads = server_check.outputs["blessing"]
     # A model that a server cannot load must not be blessed, or later ones would be compared with it.
     with tfx.dsl.Cond(loads.future()[0].custom_property("blessed") == 1):
-        if plan.settings.kind == "classifier":
-            scorer = ClassifierScorer(examples=examples, candidate=model, blessed=blessed)
-        else:
-            scorer = EmbeddingScorer(
-                examples=examples, candidate=model, blessed=blessed, **planning.fractions(plan.settings)
-            )
+        # Where the rows come whole, the scorer holds the same ones out as the model did.
+        fractions = {} if KINDS[plan.settings.kind].labels == "required" else planning.fractions(plan.settings)
+        scorer = _component(plan, "scorer")(examples=examples, candidate=model, blessed=blessed, **fractions)
         evaluator = tfx.components.Evaluator(
             examples=scorer.with_id("Scorer").outputs["scores"],
             example_splits=[gate.SPLIT],

@@ -16,16 +16,17 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.experimental.simple_artifacts import Statistics
 from tfx.types.standard_artifacts import Examples
 
-from tfmodels.classifier.preprocessing import Preprocessor, fit_preprocessor
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.data.splits import bucket, normalize
 from tfmodels.data.wording import listed
 from tfmodels.errors import TfmodelsWarning
 from tfmodels.orchestration.examples import read_corpus
 from tfmodels.orchestration.gate import length_range
-from tfmodels.records.files import read_arrays, read_json, write_arrays, write_json
 from tfmodels.settings import TopicSettings
+from tfmodels.storage import read_arrays, read_json, write_arrays, write_json
 from tfmodels.text.vocabulary import UNKNOWN
+from tfmodels.topics.preprocessor import Preprocessor
+from tfmodels.topics.records import fit_preprocessor
 
 PROFILE_FORMAT = 1
 PROFILE_FILE = "profile.json"
@@ -69,7 +70,8 @@ def write_profile(corpus: Corpus, folder: str, previous: str | None) -> None:
     with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
         warnings.simplefilter("ignore", TfmodelsWarning)
         # Repeats would hide how many words occur once, from which the rate of unknown words is foreseen.
-        fitted = fit_preprocessor(Corpus(corpus.name, Rows(list(dict.fromkeys(rows.texts))[:_MOST_ROWS])), _SETTINGS)
+        distinct = Rows(list(dict.fromkeys(rows.texts))[:_MOST_ROWS])
+        fitted = fit_preprocessor(Corpus(corpus.name, distinct), _SETTINGS).preprocessor
     fitted.save(folder)
     write_arrays(os.path.join(folder, _HASHES_FILE), {"hashes": hashes})
     drift = None if previous is None else _compare(rows, hashes, previous)

@@ -14,9 +14,10 @@ from tfx.types.standard_artifacts import Examples
 from tfmodels.data.audit import audit
 from tfmodels.data.corpus import Corpus, Queries, Rows
 from tfmodels.errors import TfmodelsError, warn
+from tfmodels.kinds import KINDS
 from tfmodels.orchestration import plan
 from tfmodels.orchestration.storage import split_file
-from tfmodels.records.files import read_json, write_json
+from tfmodels.storage import read_json, write_json
 from tfmodels.text.tokenizer import split_in_chunks
 
 EXAMPLES_FORMAT = 1
@@ -49,7 +50,7 @@ def ExampleGen(  # noqa: N802
     corpus = plan.read_corpus(plan.make_source(json.loads(data)), kind)
     if fingerprint and fingerprint != plan.fingerprint(corpus):
         raise TfmodelsError(f"The rows of {corpus.name} changed as the pipeline started. Run it again.")
-    if kind == "classifier":
+    if KINDS[kind].labels == "required":
         corpus = plan.split_for_gate(corpus, validation_fraction=validation_fraction, test_fraction=test_fraction)
         for finding in audit(corpus):
             warn(finding)

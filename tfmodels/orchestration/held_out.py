@@ -10,7 +10,7 @@ from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.data.splits import bucket, normalize
 from tfmodels.data.wording import counted
 from tfmodels.errors import TfmodelsError
-from tfmodels.records.files import read_arrays, write_arrays
+from tfmodels.storage import read_arrays, write_arrays
 
 LEARNED_FORMAT = 1
 

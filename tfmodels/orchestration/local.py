@@ -7,18 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import filelock
 from ml_metadata.proto import metadata_store_pb2
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx import v1 as tfx
 from tfx.orchestration.metadata import Metadata
 
+from tfmodels.exports.loading import list_versions
 from tfmodels.orchestration import gate
 from tfmodels.orchestration.builder import build
 from tfmodels.orchestration.drift import PROFILE_FILE
 from tfmodels.orchestration.plan import Plan
-from tfmodels.records.files import read_bytes, read_json, write_json
-from tfmodels.serving.loading import list_versions
+from tfmodels.storage import lock, read_bytes, read_json, write_json
 
 SUMMARY_FORMAT = 1
 SUMMARY_FILE = "summary.json"
@@ -36,7 +35,7 @@ class _Step:
 
 def run_locally(plan: Plan) -> dict[str, Any]:
     """Runs the pipeline under LocalDagRunner, and returns what it also writes to summary.json in its root."""
-    with _lock(plan.root):
+    with lock(plan.root, announce=True):
         with contextlib.suppress(FileNotFoundError):  # a run that fails must not leave the last one's verdict
             os.remove(os.path.join(plan.root, SUMMARY_FILE))
         pipeline, served = build(plan), list_versions(plan.export_dir)
@@ -55,15 +54,6 @@ def run_locally(plan: Plan) -> dict[str, Any]:
         }
         write_json(os.path.join(plan.root, SUMMARY_FILE), summary)
         return summary
-
-
-def _lock(root: str) -> contextlib.AbstractContextManager:
-    lock = filelock.FileLock(os.path.join(root, ".lock"))
-    try:
-        return lock.acquire(blocking=False)
-    except filelock.Timeout:
-        _log.info("Waiting for the other run in %s to finish.", root)
-        return lock.acquire()
 
 
 def _steps_of_last_run(store: Any) -> Iterator[tuple[str, _Step]]:

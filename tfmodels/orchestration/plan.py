@@ -15,10 +15,10 @@ from tfmodels.data.corpus import Corpus
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import FileOptions, Source
 from tfmodels.errors import TfmodelsError
-from tfmodels.serving.versions import require_kind
+from tfmodels.exports.versions import require_kind
+from tfmodels.kinds import KINDS
 from tfmodels.settings import Settings
 
-_DEFAULT_FLOORS = {"classifier": 0.5, "bhsg": 0.1}
 _DEFAULT_TOLERANCE = 0.02
 _PATHS = ("data", "validation", "test", "unlabeled", "data_dir")
 
@@ -63,7 +63,7 @@ def plan_local_run(source: Source, settings: Settings, gate: Gate, *, root: str 
     if "cluster" in os.environ.get("TF_CONFIG", ""):
         raise TfmodelsError("This command runs on one machine. Unset TF_CONFIG, or use `train` on the cluster.")
     corpus = read_corpus(source, settings.kind)
-    if settings.kind == "classifier":
+    if KINDS[settings.kind].labels == "required":
         split_for_gate(corpus, **fractions(settings))
     name = f"{corpus.name}-{settings.model}"
     export_dir = export_dir or os.path.join("savedmodels", "production", name)
@@ -81,7 +81,7 @@ def plan_local_run(source: Source, settings: Settings, gate: Gate, *, root: str 
 
 def make_gate(settings: Settings, min_accuracy: float | None, tolerance: float | None) -> Gate:
     """Returns the gate for these settings, having seen that their model can have one."""
-    if settings.kind not in _DEFAULT_FLOORS:
+    if (gated := KINDS[settings.kind].gated) is None:
         raise TfmodelsError(f"A pipeline is for topcnn, toplstm or bhsg; {settings.model} has no score to gate on.")
     if getattr(settings, "transductive", False):
         raise TfmodelsError("With transductive, BHSG learns from the test rows, which leaves none for the gate.")
@@ -91,7 +91,7 @@ def make_gate(settings: Settings, min_accuracy: float | None, tolerance: float |
         if value is not None and value >= 2:  # a floor just above 1 is a way to score a model and never push it
             raise TfmodelsError(f"{name} is a share, such as 0.9 for 90%; received {value:g}.")
     return Gate(
-        _DEFAULT_FLOORS[settings.kind] if min_accuracy is None else min_accuracy,
+        gated.floor if min_accuracy is None else min_accuracy,
         _DEFAULT_TOLERANCE if tolerance is None else tolerance,
     )
 
@@ -121,7 +121,7 @@ def read_corpus(source: Source, kind: str) -> Corpus:
     for path in filter(None, (getattr(source, name) for name in _PATHS)):
         if path == "-" or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)):
             raise TfmodelsError(f"A pipeline reads its data twice, so {path} must be a file and not a pipe.")
-    return load_corpus(source, labels="required" if kind == "classifier" else "optional")
+    return load_corpus(source, labels=KINDS[kind].labels)
 
 
 def split_for_gate(corpus: Corpus, *, validation_fraction: float, test_fraction: float) -> Corpus:

@@ -8,8 +8,8 @@ import apache_beam as beam
 import numpy as np
 from apache_beam.utils.shared import Shared
 
+from tfmodels.exports.loading import ServedModel, resolve_version
 from tfmodels.orchestration.storage import local_copy
-from tfmodels.serving.loading import ServedModel, resolve_version
 
 _BATCH_ROWS = 256
 

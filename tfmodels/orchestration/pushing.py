@@ -15,10 +15,10 @@ from tfx.types.standard_artifacts import InfraBlessing, Model
 from tfx.utils import io_utils, proto_utils
 
 from tfmodels.errors import TfmodelsError
+from tfmodels.exports.check import check_model
+from tfmodels.exports.loading import read_metadata, resolve_version, verify_files
+from tfmodels.exports.writing import publish
 from tfmodels.orchestration.storage import local_copy, saved_model
-from tfmodels.serving.check import check_model
-from tfmodels.serving.export import publish
-from tfmodels.serving.loading import read_metadata, resolve_version, verify_files
 
 
 @component

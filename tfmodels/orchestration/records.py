@@ -13,12 +13,14 @@ from tfx.dsl.component.experimental.annotations import BeamComponentParameter, I
 from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, TransformGraph
 
-from tfmodels.bhsg.training import prepare_bhsg
-from tfmodels.classifier.preprocessing import SPLITS, Preprocessor, fit_preprocessor, shuffled
 from tfmodels.data.corpus import Rows
+from tfmodels.data.splits import shuffled
+from tfmodels.kinds import KINDS
 from tfmodels.orchestration.examples import file_pattern, parse, read_corpus
 from tfmodels.records.shards import SHARDS
-from tfmodels.settings import Settings, TopicSettings, make_settings
+from tfmodels.settings import Settings, TopicSettings, completed, make_settings
+from tfmodels.topics.preprocessor import Preprocessor
+from tfmodels.topics.records import SPLITS, fit_preprocessor
 from tfmodels.training.run_folder import RunFolder
 
 _SHARD_ROWS = 100_000
@@ -40,8 +42,8 @@ def TopicGen(  # noqa: N802
         beam_pipeline: Given by TFX.
     """
     corpus, folder = read_corpus(examples.uri), RunFolder(records.uri).records
-    chosen: Any = make_settings(json.loads(settings))
-    preprocessor = fit_preprocessor(corpus, chosen)
+    chosen: Any = make_settings(completed(json.loads(settings)))
+    preprocessor = fit_preprocessor(corpus, chosen).preprocessor
     tf.io.gfile.makedirs(folder)
     with beam_pipeline as pipeline:
         fitted = pipeline | "Preprocessor" >> beam.Create([preprocessor])
@@ -64,8 +66,8 @@ def VocabularyGen(  # noqa: N802
         records: Holds records/, the same folder as in a run of `train`.
         settings: BHSG's settings, as a JSON object.
     """
-    chosen: Any = make_settings(json.loads(settings))
-    prepare_bhsg(read_corpus(examples.uri), chosen, RunFolder(records.uri))
+    chosen: Any = make_settings(completed(json.loads(settings)))
+    KINDS[chosen.kind].training.prepare(read_corpus(examples.uri), chosen, RunFolder(records.uri))
 
 
 def record_settings(settings: Settings) -> dict[str, Any]:
@@ -109,8 +111,7 @@ def _write_shard(
 ) -> None:
     shard, examples = dealt
     parsed = [parse(example) for _, example in sorted(examples)]
-    # Records carry their row's number in the whole split, so these columns are looked up by that number.
-    columns: Any = {name: {row["row"]: row[name] for row in parsed} for name in ("texts", "labels", "weights")}
+    rows = Rows(**{name: [row[name] for row in parsed] for name in ("texts", "labels", "weights")})
     with tf.io.TFRecordWriter(f"{prefix}-{shard:05d}-of-{shards:05d}.tfrecord") as writer:
-        for record in preprocessor.records(Rows(**columns), list(columns["texts"])):
+        for record in preprocessor.records(rows, preprocessor.encode(rows.texts), [row["row"] for row in parsed]):
             writer.write(record)

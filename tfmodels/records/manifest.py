@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfmodels.errors import TfmodelsError
-from tfmodels.records.files import read_json, write_json
+from tfmodels.storage import read_json, write_json
 
 RECORDS_FORMAT = 1
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfmodels.reports.metrics import Answers
+from tfmodels.metrics import Answers
 
 READABLE_CLASSES = 20
 

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from tfmodels.metrics import precision_by_coverage, reliability
 from tfmodels.reports.confusion import Confusion
-from tfmodels.reports.metrics import precision_by_coverage, reliability
 
 _BLUE, _ORANGE, _GREY = "#2563eb", "#d9620f", "#8a94a3"
 

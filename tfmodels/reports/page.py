@@ -6,7 +6,9 @@ from typing import Any
 
 import jinja2
 
-from tfmodels.records.files import write_bytes
+from tfmodels.storage import write_bytes
+
+_TEXT_CHARACTERS = 400
 
 
 def write_page(path: str, title: str, settings: Mapping[str, Any], **sections: Any) -> None:
@@ -19,3 +21,8 @@ def write_page(path: str, title: str, settings: Mapping[str, Any], **sections: A
     environment.filters["svg"] = lambda svg: "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
     page = environment.get_template("report.html").render(title=title, settings=settings, **sections)
     write_bytes(path, page.encode(errors="replace"))
+
+
+def shorten(text: str) -> str:
+    """Returns the start of a text, as a page shows it."""
+    return text if len(text) <= _TEXT_CHARACTERS else text[:_TEXT_CHARACTERS] + "…"

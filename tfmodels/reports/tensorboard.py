@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorboard.plugins import projector
 from tensorboard.plugins.hparams import api as hparams
 
-from tfmodels.records.files import write_bytes
+from tfmodels.storage import write_bytes
 
 _PROJECTOR_POINTS = 3000
 

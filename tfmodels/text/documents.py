@@ -1,6 +1,6 @@
 """Texts as word ids, packed without padding."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +38,13 @@ class Documents:
         """Returns the first `count` documents."""
         offsets = self.offsets[: count + 1]
         return Documents(self.ids[: offsets[-1]], offsets)
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Documents":
+        """Returns the documents at `rows`, in that order."""
+        rows = np.asarray(rows, np.int64)
+        starts, lengths = self.offsets[rows], self.offsets[rows + 1] - self.offsets[rows]
+        places = np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+        return Documents.from_lengths(self.ids[places], lengths)
 
     def keep_words(self, wanted: np.ndarray) -> "Documents":
         """Returns the same documents with only the words that are true in `wanted`, a flag for each id."""

@@ -7,7 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from tfmodels.errors import TfmodelsError
-from tfmodels.records.files import read_json, write_json
+from tfmodels.settings import completed
+from tfmodels.storage import read_json, remove, write_json
 
 RUN_FORMAT = 1
 
@@ -16,9 +17,19 @@ _RESULTS = ("metrics.json", "report.html", "vectors.txt", "checkpoints", "tensor
 
 @dataclass(frozen=True)
 class RunFolder:
-    """A run's paths, which may be on any file system that tf.io.gfile knows."""
+    """A run's paths, which may be on any file system that tf.io.gfile knows.
+
+    Attributes:
+        path: The folder.
+        cache: A local folder for work that a job's runs, such as its folds, can share. It goes when the job ends.
+        given_records: Finished records that lie elsewhere, as those of an earlier step of a pipeline do.
+        reported: Whether the run is to write a report.
+    """
 
     path: str
+    cache: str | None = None
+    given_records: str | None = None
+    reported: bool = True
 
     def file(self, *parts: str) -> str:
         """Returns a path inside the folder."""
@@ -27,7 +38,7 @@ class RunFolder:
     @property
     def records(self) -> str:
         """The folder of the TFRecords and of what was fitted to write them."""
-        return self.file("records")
+        return self.given_records or self.file("records")
 
     @property
     def checkpoints(self) -> str:
@@ -76,16 +87,8 @@ class RunFolder:
         return config
 
 
-def remove(path: str) -> None:
-    """Deletes a file or a folder, if it exists."""
-    if tf.io.gfile.isdir(path):
-        tf.io.gfile.rmtree(path)
-    elif tf.io.gfile.exists(path):
-        tf.io.gfile.remove(path)
-
-
 def _changes(earlier: dict[str, Any], config: dict[str, Any]) -> list[str]:
-    before, after = earlier["settings"], config["settings"]
+    before, after = completed(earlier["settings"]), config["settings"]
     changes = [
         f"{name} was {before[name]} and is now {value}"
         for name, value in after.items()

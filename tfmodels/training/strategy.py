@@ -56,6 +56,16 @@ def wait_for_workers(strategy: tf.distribute.Strategy) -> None:
 
 
 @contextlib.contextmanager
+def chief_first(strategy: tf.distribute.Strategy) -> Iterator[None]:
+    """Has the chief run the block before the other workers do, so that they find what it wrote and reuse it."""
+    if not is_chief(strategy):
+        wait_for_workers(strategy)
+    yield
+    if is_chief(strategy):
+        wait_for_workers(strategy)
+
+
+@contextlib.contextmanager
 def explain_lost_workers(strategy: tf.distribute.Strategy) -> Iterator[None]:
     """Turns the errors that follow another worker's death into one that says what to do."""
     errors = tf.errors

@@ -1,0 +1,104 @@
+"""The classifier's batches, read from TFRecords with tf.data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfmodels.records import schema, shards
+
+_VALIDATION_BATCH = 256
+
+
+class Batch(NamedTuple):
+    """Packed texts: `[tokens]` ids, `[batch]` lengths and weights, `[batch, topics]`, and `[batch, classes]` flags.
+
+    A taught text has its teacher's probabilities in place of flags. `states` holds the tokens' contextual vectors end
+    to end, or nothing.
+    """
+
+    ids: tf.Tensor
+    lengths: tf.Tensor
+    topics: tf.Tensor
+    truth: tf.Tensor
+    weights: tf.Tensor
+    states: tf.Tensor
+
+
+BATCH_SPEC = Batch(
+    ids=tf.TensorSpec([None], tf.int32),
+    lengths=tf.TensorSpec([None], tf.int32),
+    topics=tf.TensorSpec([None, None]),
+    truth=tf.TensorSpec([None, None]),
+    weights=tf.TensorSpec([None]),
+    states=tf.TensorSpec([None]),
+)
+
+
+@dataclass(frozen=True)
+class BatchReader:
+    """The records that one fit reads.
+
+    Attributes:
+        folder: Where the records are.
+        classes: The number of classes.
+        topics: The number of topics in a record, which may be zero.
+        rows: The number of rows to train on.
+        splits: The splits to train on.
+        kept_aside: The numbers of the rows, in the splits after the first, that are not to be trained on.
+        shuffle_rows: How many records the shuffle buffer holds.
+    """
+
+    folder: str
+    classes: int
+    topics: int
+    rows: int
+    splits: Sequence[str] = ("train",)
+    kept_aside: Sequence[int] = ()
+    shuffle_rows: int = 20_000
+
+    def training(
+        self, context: tf.distribute.InputContext, *, batch_size: int, steps: int, epochs: range, seed: int
+    ) -> tf.data.Dataset:
+        """Returns one worker's batches, each for one replica, for `steps` steps of each epoch.
+
+        An epoch's order depends only on the seed and its number. It starts over to fill its last batches.
+        """
+        # With so few rows, a worker's own shards might be empty; each then reads them all, in an order of its own.
+        sharded = self.rows >= shards.SHARDS * context.num_input_pipelines
+        place = {"worker": context.input_pipeline_id, "workers": context.num_input_pipelines} if sharded else {}
+        records = shards.read_shards(self.folder, self.splits[0], **place)
+        for split in self.splits[1:]:
+            more = shards.read_shards(self.folder, split, **place)
+            records = records.concatenate(more.filter(self._may_train_on))
+        rows = steps * batch_size // context.num_input_pipelines
+
+        def epoch(number: tf.Tensor) -> tf.data.Dataset:
+            epoch_seed = (number * context.num_input_pipelines + context.input_pipeline_id + 1) * 2**32 + seed
+            return shards.shuffle(records, self.shuffle_rows, epoch_seed).repeat().take(rows)
+
+        stream = tf.data.Dataset.range(epochs.start, epochs.stop).flat_map(epoch)
+        return stream.batch(context.get_per_replica_batch_size(batch_size)).map(self._parse).prefetch(4)
+
+    def whole(self, split: str) -> tf.data.Dataset:
+        """Returns a split's batches, once and in order."""
+        return shards.read_shards(self.folder, split).batch(_VALIDATION_BATCH).map(self._parse)
+
+    def _parse(self, records: tf.Tensor) -> Batch:
+        parsed, rows = schema.parse(records), tf.size(records)
+        labels = parsed["labels"]
+        flags = tf.math.unsorted_segment_sum(tf.one_hot(labels.values, self.classes), labels.value_rowids(), rows)
+        return Batch(
+            ids=tf.cast(parsed["ids"].values, tf.int32),
+            lengths=parsed["ids"].row_lengths(),
+            topics=tf.reshape(parsed["topics"].values, [rows, self.topics]),
+            truth=flags + parsed["targets"].to_tensor(shape=[None, self.classes]),
+            weights=parsed["weight"],
+            states=tf.cast(tf.io.decode_raw(tf.strings.reduce_join(parsed["states"]), tf.float16), tf.float32),
+        )
+
+    def _may_train_on(self, record: tf.Tensor) -> tf.Tensor:
+        parsed = schema.parse(record[None])
+        kept_aside = tf.reduce_any(tf.equal(parsed["row"], tf.constant(self.kept_aside, tf.int64)))
+        return ~kept_aside & (tf.size(parsed["labels"].values) > 0)  # a label that training never saw has no id

@@ -1,0 +1,90 @@
+"""Computing a frozen encoder's states once, and storing them in a second set of records."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from tfmodels.classifier.vectors.contextual import ContextualVectors
+from tfmodels.data.corpus import Corpus
+from tfmodels.data.splits import bucket, shuffled
+from tfmodels.progress import progress_bar
+from tfmodels.records import manifest, schema, shards
+from tfmodels.settings import ClassifierSettings
+from tfmodels.text.tokenizer import split_words, to_strings
+from tfmodels.topics.records import records_key
+from tfmodels.training.run_folder import RunFolder
+
+_CENTRE_ROWS = 500
+_ROWS_AT_ONCE = 512
+
+
+class EncodedTexts:
+    """An encoder's states on the local disk. Runs that share the folder encode each text once.
+
+    Args:
+        contextual: The encoder.
+        max_tokens: Where texts are cut.
+        folder: Where the states are kept.
+    """
+
+    def __init__(self, contextual: ContextualVectors, max_tokens: int, folder: str):
+        self._contextual, self._max_tokens = contextual, max_tokens
+        self._path = Path(folder, f"states-{bucket(f'{contextual.name} {max_tokens}')}")
+        index = self._path.with_name(f"{self._path.name}.json")
+        self._index, self._spans = index, json.loads(index.read_bytes()) if index.exists() else {}
+
+    def add(self, texts: Iterable[str]) -> None:
+        """Encodes the texts that are not here yet."""
+        if not (new := sorted(set(texts) - self._spans.keys(), key=lambda text: (len(text), text))):
+            return
+
+        @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+        def encode(strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            tokens, _ = split_words(strings, self._max_tokens)
+            return tf.cast(self._contextual.states(tokens)[0], tf.float16), tokens.row_splits
+
+        with self._path.open("ab") as file, progress_bar("Encoding", len(new), unit="text") as bar:
+            for start in range(0, len(new), _ROWS_AT_ONCE):
+                chunk = new[start : start + _ROWS_AT_ONCE]
+                states, bounds = encode(to_strings(chunk))
+                bounds = bounds.numpy() + file.tell() // (2 * self._contextual.width)
+                self._spans.update(zip(chunk, itertools.pairwise(bounds.tolist()), strict=True))
+                file.write(states.numpy().tobytes())
+                bar.update(len(chunk))
+        self._index.write_text(json.dumps(self._spans))
+
+    def read(self, texts: Iterable[str]) -> list[np.ndarray]:
+        """Returns the `[tokens, width]` states of texts that have been added."""
+        states = np.memmap(self._path, np.float16, "r").reshape(-1, self._contextual.width)
+        return [states[slice(*self._spans[text])].astype(np.float32) for text in texts]
+
+
+def write_states(corpus: Corpus, settings: ClassifierSettings, contextual: ContextualVectors, run: RunFolder) -> None:
+    """Centres `contextual`, and copies the training and validation records to states/ with their vectors added."""
+    assert run.cache is not None
+    records, folder = run.records, run.file("states")
+    key = f"{records_key(corpus, settings)} {settings.vectors}"
+    if manifest.reuse_or_clear(folder, key):
+        contextual.centre.assign(manifest.read_manifest(folder)["centre"])
+        return
+
+    encoded = EncodedTexts(contextual, settings.max_tokens, run.cache)
+    encoded.add([*corpus.train.texts, *corpus.validation.texts])
+    sample = corpus.train.take(shuffled(corpus.train, settings.seed)[:_CENTRE_ROWS]).texts
+    states = np.concatenate(encoded.read(sample))
+    contextual.centre.assign(states.sum(axis=0) / max(int(states.any(axis=1).sum()), 1))
+
+    def with_vectors(split: str, texts: Sequence[str]) -> Iterator[bytes]:
+        for batch in shards.read_shards(records, split).batch(_ROWS_AT_ONCE):
+            rows = schema.parse(batch)["row"].numpy()
+            each = encoded.read(texts[row] for row in rows)
+            vectors = contextual.vectors(np.concatenate(each)).numpy()
+            yield from map(schema.add_states, batch.numpy(), np.split(vectors, np.cumsum(list(map(len, each)))))
+
+    for split, rows in (("train", corpus.train), ("validation", corpus.validation)):
+        shards.write_shards(folder, split, with_vectors(split, rows.texts))
+    manifest.write_manifest(folder, key, {"centre": contextual.centre.numpy().tolist()})

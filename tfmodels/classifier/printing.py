@@ -1,0 +1,44 @@
+"""How the commands print a classifier's answers and scores."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+def table_fields(answer: Mapping[str, Any], metadata: Mapping[str, Any]) -> list[tuple[str, str, int]]:
+    """Returns each column's heading, text and least width."""
+    label = answer["label"]
+    if "selected" in answer:
+        label = ", ".join(answer["labels"][answer["selected"]]) or label
+    return [
+        ("label", label, max(map(len, answer["labels"]))),
+        ("confidence", f"{answer['confidence']:.3f}", 0),
+        ("abstain", "yes" if answer["abstain"] else "no", 0),
+    ]
+
+
+def csv_fields(answer: Mapping[str, Any], metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns each column's heading and value."""
+    fields = {name: answer[name] for name in ("label", "confidence", "abstain")}
+    if "selected" in answer:
+        fields["selected"] = "|".join(answer["labels"][answer["selected"]])
+    return fields
+
+
+def summary(metrics: Mapping[str, Any], metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yields the headings and lines of a finished run."""
+    split = "test" if "test" in metrics else "validation"
+    if (found := metrics.get(split)) is None:
+        return
+    if "folds" in metrics:
+        spread = f"± {found['accuracy_deviation']:.1%} over {len(metrics['folds'])} folds"
+    else:
+        spread = "(95% interval {:.1%} to {:.1%})".format(*found["accuracy_interval"])
+    yield (
+        split.capitalize(),
+        f"accuracy {found['accuracy']:.1%} {spread}, macro-F1 {found['macro_f1']:.1%}, on {found['rows']:,} rows",
+    )
+    if (precision := found.get("precision_when_answering")) is not None:
+        yield "", f"answers {found['coverage']:.1%} of them, and is right in {precision:.1%} of those"
+    if "baseline" in metrics and "folds" not in metrics:
+        base = metrics["baseline"]
+        yield "Baseline", f"accuracy {base['accuracy']:.1%}, macro-F1 {base['macro_f1']:.1%}: {base['name']}"

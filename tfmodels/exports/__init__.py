@@ -1,0 +1,1 @@
+"""The format of an export: writing, checking, numbering, loading and running it."""

@@ -1,0 +1,162 @@
+"""Finds, describes and runs exported models, without importing TensorFlow's Python package."""
+
+import functools
+import json
+import os
+import zlib
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from tfmodels.errors import TfmodelsError
+from tfmodels.exports.batching import Outputs, join, make_batches, run_batches
+from tfmodels.exports.session import Session, SessionError
+from tfmodels.quiet import quietly
+
+FORMAT_VERSION = 1
+METADATA_FILE = "assets.extra/tfmodels.json"
+GRAPH_FILE = "saved_model.pb"
+
+_BATCH_ROWS = 128
+_BATCH_BYTES = 64 * 1024
+_THREADS = min(os.cpu_count() or 1, 8)  # A session uses one core for a batch, so batches run side by side.
+
+
+def list_versions(export_dir: str | os.PathLike[str]) -> dict[int, Path]:
+    """Returns the numbered entries of an export folder, oldest first; none if the folder is missing."""
+    try:
+        names = os.listdir(export_dir)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise TfmodelsError(f"Cannot read {export_dir}: {error.strerror}.") from None
+    return dict(sorted((int(name), Path(export_dir, name)) for name in names if name.isascii() and name.isdigit()))
+
+
+def is_version(path: Path) -> bool:
+    """Tells whether `path` holds one model, even a damaged one, rather than numbered versions."""
+    return os.path.exists(path / GRAPH_FILE) or os.path.exists(path / METADATA_FILE)
+
+
+def resolve_version(path: str | os.PathLike[str]) -> Path:
+    """Returns `path` if it is one version of a model, and its newest version if it is an export folder."""
+    path = Path(path).expanduser()
+    if is_version(path):
+        return path
+    if versions := [folder for folder in list_versions(path).values() if folder.is_dir()]:
+        return versions[-1]
+    if not os.path.exists(path):
+        raise TfmodelsError(f"There is no model at {path}: no such folder. Give the export folder that train printed.")
+    if not path.is_dir():
+        raise TfmodelsError(f"{path} is a file, but a model is a folder. Give the export folder that train printed.")
+    inside = sorted(str(child) for child in path.iterdir() if any(map(is_version, list_versions(child).values())))
+    hint = f"Did you mean {' or '.join(inside[:5])}?" if inside else "Give the export folder that train printed."
+    raise TfmodelsError(f"There is no model in {path}: it holds no numbered version. {hint}")
+
+
+def read_metadata(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Returns the tfmodels.json of a version, or of an export folder's newest, having seen that no file is cut."""
+    folder = resolve_version(path)
+    try:
+        metadata = json.loads((folder / METADATA_FILE).read_bytes())
+        if (found := metadata["format_version"]) > FORMAT_VERSION:
+            raise TfmodelsError(
+                f"The model in {folder} has format version {found}, and this tfmodels reads up to "
+                f"{FORMAT_VERSION}. Upgrade tfmodels."
+            )
+        sizes = {name: entry["bytes"] for name, entry in metadata["files"].items()}
+        if not isinstance(metadata["kind"], str) or "serving_default" not in metadata["signatures"]:
+            raise ValueError
+    except FileNotFoundError:
+        raise TfmodelsError(f"{folder} is damaged or was not written by tfmodels: it has no {METADATA_FILE}.") from None
+    except OSError as error:
+        raise TfmodelsError(f"Cannot read {folder / METADATA_FILE}: {error.strerror}.") from None
+    except TfmodelsError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise _damaged(folder, f"{METADATA_FILE} cannot be understood") from None
+    for name, size in sizes.items():
+        if not (folder / name).is_file():
+            raise _damaged(folder, f"{name} is missing")
+        if (found := (folder / name).stat().st_size) != size:
+            raise _damaged(folder, f"{name} has {found:,} bytes instead of {size:,}")
+    return metadata
+
+
+def describe_file(path: Path) -> dict[str, int]:
+    """Returns the size and checksum by which damage to a file is noticed."""
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+        return {"bytes": file.tell(), "crc32": checksum}
+
+
+def verify_files(folder: Path, metadata: dict[str, Any]) -> None:
+    """Raises `TfmodelsError` unless every file of the version is as it was written."""
+    for name, expected in metadata["files"].items():
+        try:
+            found = describe_file(folder / name)
+        except OSError as error:
+            raise TfmodelsError(f"Cannot read {folder / name}: {error.strerror}.") from None
+        if found != expected:
+            raise _damaged(folder, f"{name} does not match its checksum")
+
+
+def _damaged(folder: Path, cause: str) -> TfmodelsError:
+    return TfmodelsError(f"The model in {folder} is damaged: {cause}. Copy or export it again, or use another version.")
+
+
+class ServedModel:
+    """An exported model, loaded as TF Serving loads it. It is thread-safe, and needs its folder no longer.
+
+    Attributes:
+        folder: The version that was loaded.
+        metadata: The contents of its tfmodels.json.
+        kind: "classifier", "btm" or "bhsg".
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.folder = resolve_version(path)
+        self.metadata = read_metadata(self.folder)
+        self.kind: str = self.metadata["kind"]
+        verify_files(self.folder, self.metadata)
+        try:
+            # Otherwise the first session's single thread would become the whole process's, and slow any training.
+            with quietly(TF_OVERRIDE_GLOBAL_THREADPOOL="1"):
+                self._session = Session(self.folder)
+        except SessionError as error:
+            raise TfmodelsError(f"TensorFlow cannot load the model in {self.folder}: {error!s:.400}") from None
+
+    def run(
+        self,
+        texts: Iterable[str | bytes],
+        signature: str = "serving_default",
+        outputs: Collection[str] | None = None,
+    ) -> Outputs:
+        """Returns a signature's outputs (all, or those named), each with a row per text. Strings are `str` objects."""
+        names = choose_outputs(self.metadata["signatures"], signature, outputs)
+        feed, fetches = tensor_names(self.metadata["signatures"][signature])
+        run = functools.partial(self._session.run, feed, fetches={name: fetches[name] for name in names})
+        batches = list(make_batches(texts, max_rows=_BATCH_ROWS, max_bytes=_BATCH_BYTES))
+        try:
+            return join(run_batches(run, batches, _THREADS))
+        except SessionError as error:
+            raise TfmodelsError(f"The model failed in {signature}: {error!s:.400}") from None
+
+
+def choose_outputs(signatures: dict[str, Any], signature: str, outputs: Collection[str] | None) -> list[str]:
+    """Returns the names of the wanted outputs (all, for None), having seen that the model offers them."""
+    if signature not in signatures:
+        raise TfmodelsError(f"The model has no signature {signature!r}; it has {', '.join(sorted(signatures))}.")
+    offered = sorted(signatures[signature]["outputs"])
+    for name in outputs or ():
+        if name not in offered:
+            raise TfmodelsError(f"{signature} has no output {name!r}; it has {', '.join(offered)}.")
+    return list(outputs or offered)
+
+
+def tensor_names(signature: dict[str, Any]) -> tuple[str, dict[str, str]]:
+    """Returns the graph's names for the one input of a signature in tfmodels.json, and for each output."""
+    (source,) = signature["inputs"].values()
+    return source["name"], {name: target["name"] for name, target in signature["outputs"].items()}

@@ -1,0 +1,231 @@
+"""Runs a SavedModel through TensorFlow's C library, whose loader is the one TF Serving uses.
+
+Going round TensorFlow's Python package saves its import, several seconds, and most of the cost of each call. This
+file imports nothing of tfmodels, because the export check also runs it as a program: see `_report_shapes`.
+"""
+
+import contextlib
+import ctypes
+import functools
+import importlib.util
+import json
+import math
+import os
+import sys
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+# The tensorflow-text kernels that every server since 2.14 links. A model that needs others must fail here too.
+_TEXT_LIBRARIES = (
+    "normalize_ops",
+    "regex_split_ops",
+    "unicode_script_tokenizer",
+    "whitespace_tokenizer",
+    "whitespace_tokenizer_v2",
+    "wordpiece_tokenizer",
+)
+_CONFIG = (  # a serialized ConfigProto
+    b"\x0a\x07\x0a\x03GPU\x10\x00"  # device_count {"GPU": 0}
+    b"\x10\x01"  # intra_op_parallelism_threads 1: for one text, waking another thread costs more than the work
+    b"\x28\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"  # inter_op_parallelism_threads -1: small ops skip the thread pool
+    b"\x52\x04\x52\x02\x20\x01"  # memory_optimization NO_MEM_OPT: that pass is for training, and prints warnings
+)
+_NUMBER_TYPES = {1: "f4", 2: "f8", 3: "i4", 4: "u1", 5: "i2", 6: "i1", 9: "i8", 10: "?", 19: "f2"}
+_STRING = 7
+_STRING_BYTES = 24  # the size of a TF_TString
+_EMPTY = ctypes.create_string_buffer(1)
+
+
+class SessionError(RuntimeError):
+    """TensorFlow's own account of why a model did not load or run."""
+
+
+class _Port(ctypes.Structure):
+    """A TF_Output."""
+
+    _fields_ = (("operation", c_void_p), ("index", c_int))
+
+
+_FUNCTIONS: dict[str, tuple] = {  # result type, then argument types
+    "TF_AllocateTensor": (c_void_p, c_int, c_void_p, c_int, c_size_t),
+    "TF_DeleteGraph": (None, c_void_p),
+    "TF_DeleteSession": (None, c_void_p, c_void_p),
+    "TF_DeleteSessionOptions": (None, c_void_p),
+    "TF_DeleteStatus": (None, c_void_p),
+    "TF_DeleteTensor": (None, c_void_p),
+    "TF_Dim": (c_int64, c_void_p, c_int),
+    "TF_GetCode": (c_int, c_void_p),
+    "TF_GraphOperationByName": (c_void_p, c_void_p, c_char_p),
+    "TF_LoadLibrary": (c_void_p, c_char_p, c_void_p),
+    "TF_LoadSessionFromSavedModel": (c_void_p, c_void_p, c_void_p, c_char_p, c_void_p, c_int, *[c_void_p] * 3),
+    "TF_Message": (c_char_p, c_void_p),
+    "TF_NewGraph": (c_void_p,),
+    "TF_NewSessionOptions": (c_void_p,),
+    "TF_NewStatus": (c_void_p,),
+    "TF_NumDims": (c_int, c_void_p),
+    "TF_SessionRun": (None, *[c_void_p] * 4, c_int, c_void_p, c_void_p, c_int, c_void_p, c_int, c_void_p, c_void_p),
+    "TF_SetConfig": (None, c_void_p, c_char_p, c_size_t, c_void_p),
+    "TF_StringAssignView": (None, c_void_p, c_char_p, c_size_t),
+    "TF_StringGetDataPointer": (c_void_p, c_void_p),
+    "TF_StringGetSize": (c_size_t, c_void_p),
+    "TF_TensorData": (c_void_p, c_void_p),
+    "TF_TensorType": (c_int, c_void_p),
+}
+_SLOW_FUNCTIONS = ("TF_LoadSessionFromSavedModel", "TF_SessionRun")
+
+
+class _Library:
+    """The C functions above, as attributes. Only the slow ones release the GIL: winning it back is costly."""
+
+    def __init__(self) -> None:
+        name = "libtensorflow_cc.2.dylib" if sys.platform == "darwin" else "libtensorflow_cc.so.2"
+        path = str(_package_folder("tensorflow") / name)
+        quick, slow = ctypes.PyDLL(path), ctypes.CDLL(path)
+        for name, (result, *arguments) in _FUNCTIONS.items():
+            function = getattr(slow if name in _SLOW_FUNCTIONS else quick, name)
+            function.restype, function.argtypes = result, arguments
+            setattr(self, name, function)
+        for name in _TEXT_LIBRARIES:
+            for file in (_package_folder("tensorflow_text") / "python" / "ops").glob(f"_{name}.*"):
+                with self.status() as status:
+                    self.TF_LoadLibrary(os.fsencode(file), status)
+
+    def __getattr__(self, name: str) -> "ctypes._NamedFuncPointer":
+        raise AttributeError(f"{name} is not declared in _FUNCTIONS")
+
+    @contextlib.contextmanager
+    def status(self) -> Iterator[int]:
+        """Yields a TF_Status, and raises the error that it holds afterwards."""
+        status = self.TF_NewStatus()
+        try:
+            yield status
+            if self.TF_GetCode(status):
+                raise SessionError(self.TF_Message(status).decode(errors="replace"))
+        finally:
+            self.TF_DeleteStatus(status)
+
+
+_library = functools.cache(_Library)
+
+
+def _package_folder(name: str) -> Path:
+    spec = importlib.util.find_spec(name)
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+    return Path(spec.origin).parent
+
+
+class Session:
+    """One SavedModel, wholly in memory, on the CPU. Any number of threads may call `run`."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        library = _library()
+        options, self._graph = library.TF_NewSessionOptions(), library.TF_NewGraph()
+        try:
+            with library.status() as status:
+                library.TF_SetConfig(options, _CONFIG, len(_CONFIG), status)
+                self._session = library.TF_LoadSessionFromSavedModel(
+                    options, None, os.fsencode(folder), (c_char_p * 1)(b"serve"), 1, self._graph, None, status
+                )
+        except SessionError:
+            library.TF_DeleteGraph(self._graph)
+            raise
+        finally:
+            library.TF_DeleteSessionOptions(options)
+        self._ports: dict[tuple[str, ...], ctypes.Array[_Port]] = {}
+        weakref.finalize(self, _delete, self._session, self._graph).atexit = False
+
+    def run(self, feed: str, texts: Sequence[bytes], fetches: Mapping[str, str]) -> dict[str, np.ndarray]:
+        """Feeds `texts` to the tensor named `feed`; returns the tensors that `fetches` names, under its keys."""
+        library, size = _library(), _STRING_BYTES
+        source, targets = self._find((feed,)), self._find(tuple(fetches.values()))
+        tensor = library.TF_AllocateTensor(_STRING, (c_int64 * 1)(len(texts)), 1, size * len(texts))
+        results = (c_void_p * len(targets))()
+        try:
+            cells = library.TF_TensorData(tensor)
+            ctypes.memset(cells, 0, size * len(texts))
+            for row, text in enumerate(texts):
+                library.TF_StringAssignView(cells + size * row, text, len(text))
+            with library.status() as status:
+                feeds = (c_void_p * 1)(tensor)
+                library.TF_SessionRun(
+                    self._session, None, source, feeds, 1, targets, results, len(targets), None, 0, None, status
+                )
+            return {name: _to_array(result) for name, result in zip(fetches, results, strict=True)}
+        finally:
+            for owned in filter(None, (tensor, *results)):
+                library.TF_DeleteTensor(owned)
+
+    def _find(self, names: tuple[str, ...]) -> "ctypes.Array[_Port]":
+        if names not in self._ports:
+            ports = (_Port * len(names))()
+            for port, name in zip(ports, names, strict=True):
+                operation, _, index = name.partition(":")
+                port.operation = _library().TF_GraphOperationByName(self._graph, operation.encode())
+                port.index = int(index or 0)
+                if not port.operation:
+                    raise SessionError(f"the graph has no tensor named {name}")
+            self._ports[names] = ports
+        return self._ports[names]
+
+
+def _delete(session: int, graph: int) -> None:
+    with _library().status() as status:
+        _library().TF_DeleteSession(session, status)
+    _library().TF_DeleteGraph(graph)
+
+
+def _to_array(tensor: int) -> np.ndarray:
+    library = _library()
+    shape = [library.TF_Dim(tensor, axis) for axis in range(library.TF_NumDims(tensor))]
+    code, data = library.TF_TensorType(tensor), library.TF_TensorData(tensor)
+    if code == _STRING:
+        return np.array(_read_strings(data, math.prod(shape)), object).reshape(shape)
+    if code not in _NUMBER_TYPES:
+        raise SessionError(f"an output is neither text, a number nor a truth value (TensorFlow type {code})")
+    array = np.empty(shape, _NUMBER_TYPES[code])
+    ctypes.memmove(array.ctypes.data, data, array.nbytes)
+    return array
+
+
+def _read_strings(data: int, count: int) -> list[str]:
+    """Decodes TF_TStrings. Equal ones, such as the label names on every row, share one Python object.
+
+    Two calls into the library for each string would cost more than the model, so the usual forms are read here, after
+    ctstring_internal.h. The lowest two bits give the form, and the bits above them the length. A short string (0)
+    follows its length byte, and the third word points to a long one (1); both end in a NUL.
+    """
+    head, _, far = np.frombuffer(ctypes.string_at(data, _STRING_BYTES * count), np.int64).reshape(count, 3).T
+    form, cells = head & 3, data + _STRING_BYTES * np.arange(count)
+    lengths = np.where(form == 0, head & 0xFF, head) >> 2
+    starts = np.where(form == 0, cells + 1, np.where(form == 1, far, ctypes.addressof(_EMPTY)))
+    strings = cast(list[bytes], (c_char_p * count).from_buffer(starts.data)[:])
+    # That leaves the other two forms, and strings with a NUL inside.
+    for position in np.flatnonzero(np.fromiter(map(len, strings), np.int64, count) != lengths):
+        cell = int(cells[position])
+        strings[position] = ctypes.string_at(
+            _library().TF_StringGetDataPointer(cell), _library().TF_StringGetSize(cell)
+        )
+    decoded = {string: string.decode(errors="replace") for string in set(strings)}
+    return [decoded[string] for string in strings]
+
+
+def _report_shapes(folder: str) -> None:
+    """Reads a JSON list of calls to `Session.run` (texts in hexadecimal); prints their outputs' shapes or an error."""
+    try:
+        session, shapes = Session(folder), []
+        for feed, texts, fetches in json.load(sys.stdin):
+            outputs = session.run(feed, [bytes.fromhex(text) for text in texts], fetches)
+            shapes.append({name: output.shape for name, output in outputs.items()})
+        print(json.dumps({"shapes": shapes}))
+    except SessionError as error:
+        print(json.dumps({"error": str(error)}))
+
+
+if __name__ == "__main__":
+    _report_shapes(sys.argv[1])

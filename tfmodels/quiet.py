@@ -1,0 +1,59 @@
+"""The one way to load TensorFlow without its start-up messages. The environment and stderr end as they began."""
+
+import contextlib
+import importlib
+import os
+import re
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+
+# TensorFlow reads these once, as it loads.
+_WHILE_LOADING = {"TF_CPP_MIN_LOG_LEVEL": "3", "GRPC_VERBOSITY": "NONE"}
+_MESSAGE = re.compile(rb"(?m)^(?:[IWE]\d{4} |[\d-]{10} [\d:.]+: [IWE] |WARNING: All log messages before absl).*\n")
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@contextlib.contextmanager
+def quietly(**variables: str) -> Iterator[None]:
+    """Hides what TensorFlow prints while it loads inside this, unless TF_CPP_MIN_LOG_LEVEL is 0.
+
+    Args:
+        **variables: Further environment variables for it to find, if they are not set already.
+    """
+    with _ONE_AT_A_TIME, contextlib.ExitStack() as stack:
+        stack.callback(_restore_environment, dict(os.environ))
+        if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "0" and sys.__stderr__ is not None:
+            variables = _WHILE_LOADING | variables
+            stack.enter_context(_filtered_stderr())
+        os.environ.update({name: value for name, value in variables.items() if name not in os.environ})
+        yield
+
+
+def load_tensorflow() -> None:
+    """Imports TensorFlow, and has it look for GPUs, which it complains about where there are none."""
+    if "tensorflow" not in sys.modules:
+        with quietly(KERAS_BACKEND="tensorflow"):
+            importlib.import_module("tensorflow").config.list_physical_devices()
+
+
+def _restore_environment(before: dict[str, str]) -> None:
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before)
+
+
+@contextlib.contextmanager
+def _filtered_stderr() -> Iterator[None]:
+    """Holds stderr back, and then prints all of it but the messages that come before TensorFlow heeds its log level."""
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+            held.seek(0)
+            os.write(2, _MESSAGE.sub(b"", held.read()))

@@ -1,0 +1,1 @@
+"""Calling a server over REST or gRPC."""

@@ -1,0 +1,1 @@
+"""Starting TF Serving, or the development server in its place."""

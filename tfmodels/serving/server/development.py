@@ -1,0 +1,137 @@
+"""A stand-in for TF Serving's REST routes, for machines that cannot run the real server."""
+
+import json
+import re
+import socket
+import threading
+import zlib
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from tfmodels.errors import TfmodelsError
+from tfmodels.exports.loading import ServedModel
+from tfmodels.serving.server import rest_json
+from tfmodels.serving.server.version_watcher import VersionWatcher
+
+MAX_REQUEST_BYTES = 16 * 1024 * 1024
+
+_MODEL = r"(?i)/v1/models/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
+_ROUTES = {
+    "GET": re.compile(_MODEL + r"(?:/(?P<action>metadata))?"),
+    "POST": re.compile(_MODEL + r":(?P<action>predict|classify|regress)"),
+}
+
+
+def run_server(watcher: VersionWatcher, name: str, listener: socket.socket, *, verbose: bool) -> None:
+    """Answers on a listening socket until the process is interrupted."""
+    config = uvicorn.Config(
+        _make_application(watcher, name),
+        log_level="info" if verbose else "error",
+        lifespan="off",
+        ws="none",
+        timeout_keep_alive=120,
+        timeout_graceful_shutdown=5,
+    )
+    stop = threading.Event()
+    thread = threading.Thread(target=watcher.watch, args=(stop,))
+    thread.start()
+    try:
+        uvicorn.Server(config).run([listener])
+    finally:
+        stop.set()
+        thread.join()
+
+
+def _make_application(watcher: VersionWatcher, name: str) -> Starlette:
+    async def answer(request: Request) -> Response:
+        path = request.scope["path"]
+        route = _ROUTES[request.method].fullmatch(path) if request.method in _ROUTES else None
+        if not route:
+            status = 400 if path.lower().startswith("/v1/") else 404
+            raise HTTPException(status, f"Malformed request: {request.method} {path:.200}")
+        if not route["action"]:
+            return _json(_status(watcher, name, route))
+        number, model = watcher.current  # Read once, so that a request stays with the version it began on.
+        _require_servable(route, name, number)
+        if route["action"].lower() == "metadata":
+            signatures = rest_json.write_signatures(model.metadata["signatures"])
+            model_spec = {"name": name, "signature_name": "", "version": str(number)}
+            return _json({"model_spec": model_spec, "metadata": {"signature_def": {"signature_def": signatures}}})
+        if route["action"] != "predict":
+            raise HTTPException(400, f"The model has no {route['action']} signature. Use :predict.")
+        return await run_in_threadpool(_predict, model, await _read_body(request))
+
+    methods = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+    handlers: dict[Any, Any] = dict.fromkeys((HTTPException, TfmodelsError, ClientDisconnect, Exception), _error)
+    return Starlette(routes=[Route("/{path:path}", answer, methods=methods)], exception_handlers=handlers)
+
+
+def _require_servable(route: re.Match[str], name: str, number: int) -> None:
+    if route["label"]:
+        raise HTTPException(400, f"Unrecognized servable version label: {route['label']}")
+    if route["name"] != name or int(route["version"] or number) != number:
+        wanted = f"Specific({route['name']}, {route['version']})" if route["version"] else f"Latest({route['name']})"
+        raise HTTPException(404, f"Servable not found for request: {wanted}")
+
+
+def _status(watcher: VersionWatcher, name: str, route: re.Match[str]) -> dict[str, Any]:
+    states = {number: ("END", error) for number, error in watcher.ended.items()}
+    states[watcher.current[0]] = ("AVAILABLE", "")
+    if route["version"]:
+        states = {number: state for number, state in states.items() if number == int(route["version"])}
+    if route["name"] != name or not states:
+        wanted = f"version {route['version']}" if route["version"] else "any versions"
+        raise HTTPException(404, f"Could not find {wanted} of model {route['name']}")
+    statuses = [
+        {
+            "version": str(number),
+            "state": state,
+            "status": {"error_code": "UNKNOWN" if error else "OK", "error_message": error},
+        }
+        for number, (state, error) in sorted(states.items(), reverse=True)
+    ]
+    return {"model_version_status": statuses}
+
+
+async def _read_body(request: Request) -> bytes:
+    too_large = HTTPException(413, f"A request may hold {MAX_REQUEST_BYTES:,} bytes. Send fewer or shorter texts.")
+    if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_REQUEST_BYTES:
+            raise too_large
+    if request.headers.get("content-encoding") != "gzip":
+        return bytes(body)
+    try:
+        unpacked = zlib.decompressobj(wbits=31).decompress(body, MAX_REQUEST_BYTES + 1)
+    except zlib.error as error:
+        raise HTTPException(400, f"The request is not valid gzip: {error}") from None
+    if len(unpacked) > MAX_REQUEST_BYTES:
+        raise too_large
+    return unpacked
+
+
+def _predict(model: ServedModel, body: bytes) -> Response:
+    request = rest_json.read_request(body, model.metadata["signatures"])
+    return _json(rest_json.write_response(model.run(request.texts, request.signature), by_row=request.by_row))
+
+
+async def _error(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return _json({"error": error.detail}, error.status_code)
+    return _json({"error": str(error)}, 400 if isinstance(error, TfmodelsError | ClientDisconnect) else 500)
+
+
+def _json(content: dict[str, Any], status: int = 200) -> Response:
+    # Starlette's JSONResponse refuses NaN and Infinity, which TF Serving writes as bare words.
+    body = json.dumps(content, ensure_ascii=False).encode(errors="replace") + b"\n"
+    return Response(body, status, media_type="application/json")

@@ -1,0 +1,70 @@
+"""The vocabulary, topic model and labels of a corpus, which turn its rows into records."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tfmodels import storage
+from tfmodels.btm.parameters import TopicModel
+from tfmodels.data.corpus import Rows
+from tfmodels.records import manifest, schema
+from tfmodels.text.documents import Documents
+from tfmodels.text.vocabulary import Vocabulary
+
+_CHUNK_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """All that is fitted before the network, and that turns rows into records.
+
+    Attributes:
+        vocabulary: The words of the training, unlabelled and validation texts. Validation words are there only so
+            that they can have their pretrained vectors, as new words do when served.
+        topic_model: Fitted on the training and unlabelled texts; None if the network uses no topics.
+        labels: The names of the training classes, in the order of their ids.
+        max_tokens: Where texts are cut.
+        topics: For people to read: each topic's "top_words" and "coherence", and the "log_likelihood" by sweep.
+    """
+
+    vocabulary: Vocabulary
+    topic_model: TopicModel | None
+    labels: Sequence[str]
+    max_tokens: int
+    topics: dict[str, Any]
+
+    def encode(self, texts: Sequence[str]) -> Documents:
+        """Returns texts as the ids of their words."""
+        return self.vocabulary.encode(texts, self.max_tokens)
+
+    def records(self, rows: Rows, documents: Documents, numbers: Sequence[int]) -> Iterator[bytes]:
+        """Yields a record for each row, given its words and its number. A label unseen in training gets no id."""
+        label_ids = {label: position for position, label in enumerate(self.labels)}
+        for start in range(0, len(rows), _CHUNK_ROWS):
+            places = range(start, min(start + _CHUNK_ROWS, len(rows)))
+            chunk = documents.take(places)
+            mixtures = self.topic_model.transform(chunk) if self.topic_model else [None] * len(chunk)
+            for place, ids, topics in zip(places, chunk, mixtures, strict=True):
+                labels = [label_ids[name] for name in rows.labels[place] if name in label_ids] if rows.labels else []
+                yield schema.serialize(numbers[place], ids, labels, topics, rows.weights[place] if rows.weights else 1)
+
+    def save(self, folder: str, key: str = "") -> None:
+        """Writes the preprocessor beside finished records, and so marks them as whole. `key` is for `prepare`."""
+        arrays = {
+            "counts": self.vocabulary.counts,
+            **(dataclasses.asdict(self.topic_model) if self.topic_model else {}),
+        }
+        storage.write_arrays(os.path.join(folder, "topic_model.npz"), arrays)
+        storage.write_bytes(os.path.join(folder, "words.txt"), "\n".join(self.vocabulary.words).encode())
+        manifest.write_manifest(folder, key, {"labels": self.labels, "max_tokens": self.max_tokens, **self.topics})
+
+    @classmethod
+    def load(cls, folder: str) -> "Preprocessor":
+        """Reads what `save` wrote."""
+        content, arrays = manifest.read_manifest(folder), storage.read_arrays(os.path.join(folder, "topic_model.npz"))
+        words = storage.read_bytes(os.path.join(folder, "words.txt")).decode().split("\n")
+        model = TopicModel(arrays["theta"], arrays["phi"], int(arrays["window"])) if "phi" in arrays else None
+        topics = {name: content[name] for name in ("top_words", "coherence", "log_likelihood") if model}
+        return cls(Vocabulary(words, arrays["counts"]), model, content["labels"], content["max_tokens"], topics)

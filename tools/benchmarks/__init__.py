@@ -1,0 +1,1 @@
+"""Accuracy, speed, size and scale beside peers. tools/benchmark runs them."""

@@ -1,0 +1,126 @@
+"""Times the paper's networks in training, beside the same networks built from stock Keras layers.
+
+The stock networks are padded to each batch's longest text, and are handed their words' topics ready-made.
+Run it on a quiet machine: python -m tools.benchmarks.training
+"""
+
+import argparse
+import math
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+
+import keras
+import tensorflow as tf
+
+from tfmodels.classifier.inputs.batches import Batch, BatchReader
+from tfmodels.classifier.training.start import Start, make_start
+from tfmodels.classifier.training.step import Trainer
+from tfmodels.data.loading import load_corpus
+from tfmodels.data.source import Source
+from tfmodels.layers.topic_inference import TopicInference
+from tfmodels.settings import ClassifierSettings, make_settings
+from tfmodels.text.pretrained import PretrainedVectors, load_pretrained
+from tfmodels.topics.records import prepare
+from tfmodels.training.strategy import make_strategy
+
+
+def stock_network(settings: ClassifierSettings, start: Start) -> keras.Model:
+    """Returns the compiled network."""
+    layers, (words, width) = keras.layers, start.word_vectors.shape
+    ids = keras.Input((None,), dtype="int32")
+    word_topics, sentence_topics = keras.Input((None, settings.topics)), keras.Input((settings.topics,))
+    embed_topics = layers.Dense(width, use_bias=False)
+    joined = layers.Concatenate()([layers.Embedding(words, width)(ids), embed_topics(word_topics)])
+    if settings.model == "topcnn":
+        limit = keras.constraints.MaxNorm(settings.max_norm, axis=[0, 1])
+        maps = [
+            layers.Conv1D(settings.filters, n, activation="relu", kernel_constraint=limit)
+            for n in settings.filter_widths
+        ]
+        composed = [layers.GlobalMaxPooling1D()(convolve(joined)) for convolve in maps]
+    else:
+        composed = [layers.LSTM(width)(joined, mask=keras.ops.not_equal(ids, 0))]
+    features, limit = (
+        layers.Concatenate()([*composed, embed_topics(sentence_topics)]),
+        keras.constraints.MaxNorm(settings.max_norm),
+    )
+    for units in settings.dense_units:
+        features = layers.Dense(units, "relu", kernel_constraint=limit)(features)
+    logits = layers.Dense(len(start.class_weights), kernel_constraint=limit)(layers.Dropout(settings.dropout)(features))
+    network = keras.Model([ids, word_topics, sentence_topics], logits)
+    network.compile(keras.optimizers.Adadelta(1.0), keras.losses.CategoricalCrossentropy(from_logits=True))
+    return network
+
+
+def padded(batches: tf.data.Dataset, start: Start, shortest: int) -> tf.data.Dataset:
+    """Returns the batches as the stock network takes them, held in memory."""
+    inference = TopicInference(start.topic_model.theta, start.topic_model.phi, start.topic_model.window)
+
+    def pad(batch: Batch) -> tuple:
+        length = tf.maximum(tf.reduce_max(batch.lengths), shortest)
+        ids, topics = (
+            tf.RaggedTensor.from_row_lengths(values, batch.lengths).to_tensor(
+                shape=tf.stack([-1, length, *values.shape[1:]])
+            )
+            for values in (batch.ids, inference.word_topics(batch.ids, batch.lengths, batch.topics))
+        )
+        return (
+            tf.ensure_shape(ids, [None, None]),
+            tf.ensure_shape(topics, [None, None, batch.topics.shape[1]]),
+            batch.topics,
+        ), batch.truth
+
+    return batches.map(pad).cache()
+
+
+def compare(dataset: str, model: str, steps: int | None, rounds: int) -> tuple[float, float]:
+    """Returns the median seconds for `steps` steps, or for an epoch, of the stock network and of ours."""
+    settings = make_settings({"model": model, "preset": "paper", "topic_sweeps": 5, "topic_embedding": "additive"})
+    corpus, strategy = load_corpus(Source(dataset=dataset)), make_strategy(1)
+    steps = steps or math.ceil(len(corpus.train) / settings.batch_size)
+    with tempfile.TemporaryDirectory() as records:
+        preprocessor = prepare(corpus, settings, records)
+        vectors = PretrainedVectors(load_pretrained(settings.vectors, preprocessor.vocabulary, settings.vector_width))
+        start = make_start(corpus, preprocessor, vectors, settings)
+        reader = BatchReader(records, len(preprocessor.labels), settings.topics, len(corpus.train))
+
+        def epoch(context: tf.distribute.InputContext) -> tf.data.Dataset:
+            return reader.training(context, batch_size=settings.batch_size, steps=steps, epochs=range(1), seed=0)
+
+        trainer, stock = Trainer(settings, "both", start, strategy), stock_network(settings, start)
+        ours = iter(strategy.distribute_datasets_from_function(lambda context: epoch(context).repeat()))
+        theirs = padded(
+            epoch(tf.distribute.InputContext()), start, max(settings.filter_widths) if model == "topcnn" else 1
+        )
+        sides: list[Callable[[int], object]] = [
+            lambda count: stock.fit(theirs.repeat(), steps_per_epoch=count, verbose=0, shuffle=False),
+            lambda count: trainer.run(ours, range(count)),
+        ]
+        list(theirs)
+        times: list[list[float]] = [[], []]
+        for count in (3, *[steps] * rounds):  # the first round traces, and is dropped
+            for side, seconds in zip(sides, times, strict=True):
+                started = time.perf_counter()
+                side(count)
+                seconds.append(time.perf_counter() - started)
+    return statistics.median(times[0][1:]), statistics.median(times[1][1:])
+
+
+def main() -> None:
+    """Alternates the two sides and prints their medians."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=15, help="TopCNN steps in a round")
+    parser.add_argument("--rounds", type=int, default=3)
+    flags = parser.parse_args()
+    print("| Work | Stock Keras | tfmodels | Times as fast |\n|---|---|---|---|")
+    for dataset in ("trec", "mr"):
+        stock, ours = (1e3 * seconds / flags.steps for seconds in compare(dataset, "topcnn", flags.steps, flags.rounds))
+        print(f"| TopCNN step, {dataset} | {stock:.0f} ms | {ours:.0f} ms | {stock / ours:.1f} |")
+    stock, ours = compare("trec", "toplstm", None, flags.rounds)
+    print(f"| TopLSTM epoch, trec | {stock:.1f} s | {ours:.1f} s | {stock / ours:.1f} |")
+
+
+if __name__ == "__main__":
+    main()
