@@ -75,6 +75,8 @@ class TopicSettings(Settings):
     topic_alpha: float | None = _bounded(None, above=0)
     topic_beta: float = _bounded(0.01, at_least=1e-6)
     drop_stop_words: bool = True
+    stop_words: tuple[str, ...] = ()
+    clean_mail: bool = True
 
     @property
     def uses_topics(self) -> bool:
@@ -175,6 +177,7 @@ class BHSGSettings(Settings):
     inference_steps: int | None = _bounded(None, at_least=1, at_most=100)
     keyword_weight: float | None = _bounded(None, at_least=0, at_most=1)
     transductive: bool = False
+    encoder: str | None = None
 
 
 # Section IV-B of Zhao and Mao (2017). What they leave to validation follows Kim (2014).
@@ -225,6 +228,7 @@ _PRESETS: dict[tuple[str, str], dict[str, Any]] = {
     ("topcnn", "accurate"): _ACCURATE_CLASSIFIER,
     ("toplstm", "accurate"): _ACCURATE_CLASSIFIER,
     ("bhsg", "paper"): _PAPER_BHSG,
+    ("bhsg", "accurate"): {"encoder": DEFAULT_VECTORS},
     ("btm", "paper"): {"topics": 100, "drop_stop_words": False},
 }
 
@@ -238,7 +242,7 @@ _CLASSES: dict[str, type[Settings]] = {
 
 MODELS = tuple(_CLASSES)
 
-AS_FIRST_RELEASED: dict[str, Any] = {}
+AS_FIRST_RELEASED: dict[str, Any] = {"stop_words": (), "clean_mail": False}
 """For each setting that the first release lacked, the value that behaves as that release did."""
 
 
@@ -255,7 +259,7 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
             hint = f"Did you mean {close[0]}?" if close else f"Its settings are: {', '.join(sorted(names))}."
             raise TfmodelsError(f"{model} has no setting {name!r}. {hint}")
     if values.get("preset") == "accurate" and (model, "accurate") not in _PRESETS:
-        raise TfmodelsError(f"The accurate preset is for topcnn and toplstm, not {model}.")
+        raise TfmodelsError(f"The accurate preset is for topcnn, toplstm and bhsg, not {model}.")
     preset = _PRESETS.get((model, str(values.get("preset", "default"))), {})
     return kind(**{**preset, **values, "model": model})
 
@@ -269,7 +273,7 @@ def completed(stored: Mapping[str, Any]) -> dict[str, Any]:
 def exportable(settings: Settings) -> dict[str, Any]:
     """Returns the settings as an export records them: a path on this machine is cut to its last part."""
     values = dataclasses.asdict(settings)
-    for name in ("vectors", "teacher"):
+    for name in ("vectors", "teacher", "encoder"):
         if os.path.exists(path := os.path.expanduser(values.get(name) or "")):
             values[name] = os.path.basename(os.path.abspath(path))
     return values
@@ -300,7 +304,7 @@ def _describe(kind: Any) -> str:
     if origin in (types.UnionType, typing.Union):
         return f"{_describe(arguments[0])}, or none"
     if origin is tuple:
-        return "a list of whole numbers such as 2,3,4"
+        return "a list of whole numbers such as 2,3,4" if arguments[0] is int else "a list of words such as xx,xxxx"
     if origin is Literal:
         return f"one of {', '.join(arguments)}"
     return {bool: "true or false", str: "text", int: "a whole number", float: "a number"}[kind]

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfmodels.classifier.calibration import Calibration
 from tfmodels.classifier.network import Member, Texts
-from tfmodels.classifier.vectors.contextual import ContextualVectors
+from tfmodels.layers.contextual import ContextualVectors
 from tfmodels.text.pretrained import PretrainedVectors
 from tfmodels.text.tables import QuantizedTable
 from tfmodels.text.tokenizer import split_words, to_strings
@@ -128,7 +128,7 @@ class ServedClassifier:
         }
 
     def _read(self, texts: tf.Tensor) -> _Batch:
-        tokens, truncated = split_words(texts, self._preprocessor.max_tokens)
+        tokens, truncated = self._preprocessor.split(texts)
         lengths = tf.cast(tokens.row_lengths(), tf.int32)
         ids, states, topics = self.module.ids.lookup(tokens.values), None, None
         if self._contextual:

@@ -18,13 +18,13 @@ from tfmodels.classifier.spelling import looks_foreign
 from tfmodels.classifier.training.epochs import Epochs, Fit
 from tfmodels.classifier.training.members import fit_members
 from tfmodels.classifier.training.start import make_start
-from tfmodels.classifier.vectors.contextual import ContextualVectors
 from tfmodels.data import splits
 from tfmodels.data.audit import audit, require_classes
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.errors import warn
 from tfmodels.exports.loading import ServedModel
 from tfmodels.exports.writing import Servable, write_model
+from tfmodels.layers.contextual import ContextualVectors
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import MULTILINGUAL_VECTORS, ClassifierSettings, exportable
 from tfmodels.text.pretrained import PretrainedVectors, load_pretrained

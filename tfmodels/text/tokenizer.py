@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from tfmodels.text.mail import strip_mail
+
 BYTES_PER_TOKEN = 32
 """A text is cut at `max_tokens` times this many bytes before any other work is spent on it."""
 
@@ -15,7 +17,7 @@ _STANDS_ALONE = rf"(?:[^\p{{L}}\p{{N}}\p{{M}}\p{{Z}}]|{_UNSPACED})\p{{M}}*"
 _CHUNK_CHARACTERS = 1_000_000
 
 
-def split_words(texts: tf.Tensor, max_tokens: int) -> tuple[tf.RaggedTensor, tf.Tensor]:
+def split_words(texts: tf.Tensor, max_tokens: int, clean_mail: bool = False) -> tuple[tf.RaggedTensor, tf.Tensor]:
     """Splits texts into normalised, case-folded words.
 
     Punctuation, symbols and each character of a script without spaces are tokens of their own.
@@ -23,12 +25,14 @@ def split_words(texts: tf.Tensor, max_tokens: int) -> tuple[tf.RaggedTensor, tf.
     Args:
         texts: `[batch]` strings, which need not be valid UTF-8.
         max_tokens: How many tokens of a text to keep.
+        clean_mail: Whether to leave out HTML and quoted replies.
 
     Returns:
         The `[batch, None]` tokens, and `[batch]` flags for the texts that were cut.
     """
     max_bytes = max_tokens * BYTES_PER_TOKEN
     clean = tf.strings.unicode_transcode(tf.strings.substr(texts, 0, max_bytes), "UTF-8", "UTF-8")
+    clean = strip_mail(clean) if clean_mail else clean
     clean = tf_text.case_fold_utf8(tf.strings.regex_replace(clean, _BLANKED, " "))  # applies NFKC as well
     clean = tf.strings.regex_replace(clean, "[‘’]", "'")  # phones and word processors curl apostrophes
     spaced = tf.strings.regex_replace(clean, _STANDS_ALONE, r" \0 ")
@@ -48,7 +52,9 @@ def to_strings(texts: Sequence[str]) -> tf.Tensor:
     return tf.constant([text.encode("utf-8", "surrogatepass") for text in texts], tf.string)
 
 
-def split_in_chunks(texts: Sequence[str], max_tokens: int) -> Iterator[tuple[tf.RaggedTensor, tf.Tensor]]:
+def split_in_chunks(
+    texts: Sequence[str], max_tokens: int, clean_mail: bool = False
+) -> Iterator[tuple[tf.RaggedTensor, tf.Tensor]]:
     """Yields `split_words` of consecutive chunks of texts, each small enough to keep memory flat."""
     chunk: list[str] = []
     size = 0
@@ -56,5 +62,5 @@ def split_in_chunks(texts: Sequence[str], max_tokens: int) -> Iterator[tuple[tf.
         chunk.append(text)
         size += len(text) + 1
         if size >= _CHUNK_CHARACTERS or position == len(texts):
-            yield split_words(to_strings(chunk), max_tokens)
+            yield split_words(to_strings(chunk), max_tokens, clean_mail)
             chunk, size = [], 0

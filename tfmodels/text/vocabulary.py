@@ -33,9 +33,9 @@ class Vocabulary:
         """Returns the in-graph map from words to int64 ids. An export must hold it as an attribute."""
         return word_table(self.words, missing=UNKNOWN)
 
-    def encode(self, texts: Sequence[str], max_tokens: int) -> Documents:
+    def encode(self, texts: Sequence[str], max_tokens: int, clean_mail: bool = False) -> Documents:
         """Returns the texts as ids, with `UNKNOWN` kept in place."""
-        documents, words, _ = _number_words(texts, max_tokens)
+        documents, words, _ = _number_words(texts, max_tokens, clean_mail)
         known = {word: position for position, word in enumerate(self.words)}
         ids = np.array([known.get(word, UNKNOWN) for word in words], np.int32)
         return Documents(ids[documents.ids], documents.offsets)
@@ -50,10 +50,10 @@ def word_table(words: Sequence[str], missing: int) -> tf.lookup.StaticHashTable:
 
 
 def index_texts(
-    texts: Sequence[str], *, max_tokens: int, max_vocabulary: int, min_count: int = 1
+    texts: Sequence[str], *, max_tokens: int, max_vocabulary: int, min_count: int = 1, clean_mail: bool = False
 ) -> tuple[Vocabulary, Documents]:
     """Builds the vocabulary of `texts` and encodes them, in one pass. Warns of texts and words that were cut."""
-    documents, words, truncated = _number_words(texts, max_tokens)
+    documents, words, truncated = _number_words(texts, max_tokens, clean_mail)
     counts = np.bincount(documents.ids, minlength=len(words))
     # Ties go by spelling, so that the order of the rows does not matter.
     order = sorted(np.flatnonzero(counts >= min_count).tolist(), key=lambda word: (-counts[word], words[word]))
@@ -68,11 +68,11 @@ def index_texts(
     return vocabulary, Documents(ids[documents.ids], documents.offsets)
 
 
-def _number_words(texts: Sequence[str], max_tokens: int) -> tuple[Documents, list[str], int]:
+def _number_words(texts: Sequence[str], max_tokens: int, clean_mail: bool = False) -> tuple[Documents, list[str], int]:
     """Returns the texts with words numbered as they first appear, those words, and how many texts were cut."""
     numbers: dict[bytes, int] = {}
     ids, lengths, truncated = [np.empty(0, np.int32)], [np.empty(0, np.int64)], 0
-    for tokens, cut in split_in_chunks(texts, max_tokens):
+    for tokens, cut in split_in_chunks(texts, max_tokens, clean_mail):
         distinct, index = tf.unique(tokens.values)
         chunk_numbers = [numbers.setdefault(word, len(numbers)) for word in distinct.numpy()]
         ids.append(np.array(chunk_numbers, np.int32)[index.numpy()])

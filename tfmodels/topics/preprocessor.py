@@ -6,11 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import tensorflow as tf
+
 from tfmodels import storage
 from tfmodels.btm.parameters import TopicModel
 from tfmodels.data.corpus import Rows
 from tfmodels.records import manifest, schema
 from tfmodels.text.documents import Documents
+from tfmodels.text.tokenizer import split_words
 from tfmodels.text.vocabulary import Vocabulary
 
 _CHUNK_ROWS = 20_000
@@ -27,6 +30,7 @@ class Preprocessor:
         labels: The names of the training classes, in the order of their ids.
         max_tokens: Where texts are cut.
         topics: For people to read: each topic's "top_words" and "coherence", and the "log_likelihood" by sweep.
+        clean_mail: Whether HTML and quoted replies are left out.
     """
 
     vocabulary: Vocabulary
@@ -34,10 +38,15 @@ class Preprocessor:
     labels: Sequence[str]
     max_tokens: int
     topics: dict[str, Any]
+    clean_mail: bool = False
+
+    def split(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
+        """Returns `split_words` of raw texts, in the graph."""
+        return split_words(texts, self.max_tokens, self.clean_mail)
 
     def encode(self, texts: Sequence[str]) -> Documents:
         """Returns texts as the ids of their words."""
-        return self.vocabulary.encode(texts, self.max_tokens)
+        return self.vocabulary.encode(texts, self.max_tokens, self.clean_mail)
 
     def records(self, rows: Rows, documents: Documents, numbers: Sequence[int]) -> Iterator[bytes]:
         """Yields a record for each row, given its words and its number. A label unseen in training gets no id."""
@@ -58,7 +67,8 @@ class Preprocessor:
         }
         storage.write_arrays(os.path.join(folder, "topic_model.npz"), arrays)
         storage.write_bytes(os.path.join(folder, "words.txt"), "\n".join(self.vocabulary.words).encode())
-        manifest.write_manifest(folder, key, {"labels": self.labels, "max_tokens": self.max_tokens, **self.topics})
+        reading = {"max_tokens": self.max_tokens, "clean_mail": self.clean_mail}
+        manifest.write_manifest(folder, key, {"labels": self.labels, **reading, **self.topics})
 
     @classmethod
     def load(cls, folder: str) -> "Preprocessor":
@@ -67,4 +77,5 @@ class Preprocessor:
         words = storage.read_bytes(os.path.join(folder, "words.txt")).decode().split("\n")
         model = TopicModel(arrays["theta"], arrays["phi"], int(arrays["window"])) if "phi" in arrays else None
         topics = {name: content[name] for name in ("top_words", "coherence", "log_likelihood") if model}
-        return cls(Vocabulary(words, arrays["counts"]), model, content["labels"], content["max_tokens"], topics)
+        vocabulary, clean_mail = Vocabulary(words, arrays["counts"]), content.get("clean_mail", False)
+        return cls(vocabulary, model, content["labels"], content["max_tokens"], topics, clean_mail)

@@ -42,7 +42,10 @@ class Prepared:
 def fit_preprocessor(corpus: Corpus, settings: TopicSettings) -> Prepared:
     """Fits the vocabulary and the topic model."""
     vocabulary, documents = index_texts(
-        _known_texts(corpus), max_tokens=settings.max_tokens, max_vocabulary=settings.max_vocabulary
+        _known_texts(corpus),
+        max_tokens=settings.max_tokens,
+        max_vocabulary=settings.max_vocabulary,
+        clean_mail=settings.clean_mail,
     )
     # Rows go in an order of their own, so that neither a sorted file nor a shuffled one changes the result.
     unlabeled = range(len(documents) - len(corpus.unlabeled), len(documents))
@@ -51,7 +54,8 @@ def fit_preprocessor(corpus: Corpus, settings: TopicSettings) -> Prepared:
         raise TfmodelsError(f"The training texts of {corpus.name} hold no words. Is --text-column right?")
     labels = sorted({name for names in corpus.train.labels or () for name in names})
     model, topics = fit_topics(learned, vocabulary, settings) if settings.uses_topics else (None, {})
-    return Prepared(corpus, Preprocessor(vocabulary, model, labels, settings.max_tokens, topics), documents)
+    preprocessor = Preprocessor(vocabulary, model, labels, settings.max_tokens, topics, settings.clean_mail)
+    return Prepared(corpus, preprocessor, documents)
 
 
 def prepare(corpus: Corpus, settings: TopicSettings, run: RunFolder) -> Prepared:

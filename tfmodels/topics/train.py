@@ -12,7 +12,6 @@ from tfmodels.exports.writing import Servable, write_model
 from tfmodels.layers.topic_inference import TopicInference
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import TopicSettings, exportable
-from tfmodels.text.tokenizer import split_words
 from tfmodels.topics.preprocessor import Preprocessor
 from tfmodels.topics.records import prepare
 from tfmodels.topics.report import log_topics, write_report
@@ -23,11 +22,11 @@ from tfmodels.training.strategy import is_chief
 class _TopicSignature(tf.Module):
     def __init__(self, preprocessor: Preprocessor, inference: TopicInference):
         super().__init__()
-        self._ids, self._max_tokens = preprocessor.vocabulary.table(), preprocessor.max_tokens
+        self._ids, self._split = preprocessor.vocabulary.table(), preprocessor.split
         self._inference = inference
 
     def __call__(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
-        tokens, truncated = split_words(texts, self._max_tokens)
+        tokens, truncated = self._split(texts)
         ids, lengths = self._ids.lookup(tokens.values), tf.cast(tokens.row_lengths(), tf.int32)
         return {"topics": self._inference.sentence_topics(ids, lengths), "truncated": truncated}
 

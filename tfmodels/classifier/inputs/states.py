@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.classifier.vectors.contextual import ContextualVectors
 from tfmodels.data.corpus import Corpus
 from tfmodels.data.splits import bucket, shuffled
+from tfmodels.layers.contextual import ContextualVectors
 from tfmodels.progress import progress_bar
 from tfmodels.records import manifest, schema, shards
 from tfmodels.settings import ClassifierSettings

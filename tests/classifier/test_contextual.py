@@ -9,8 +9,8 @@ from huggingface_hub import hf_hub_download
 
 from tfmodels import TopicClassifier, load
 from tfmodels.classifier.inputs.states import EncodedTexts
-from tfmodels.classifier.vectors import contextual
 from tfmodels.errors import TfmodelsError
+from tfmodels.layers import contextual
 from tfmodels.settings import DEFAULT_VECTORS
 from tfmodels.text import hub
 from tfmodels.text.tokenizer import split_words
