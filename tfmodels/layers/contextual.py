@@ -47,6 +47,11 @@ class ContextualVectors:
         states, truncated = self.states(tokens)
         return self.vectors(states), truncated
 
+    def sentences(self, tokens: tf.RaggedTensor) -> tf.Tensor:
+        """Returns `[batch, width]`: the direction of each text's mean state, or zeros if it has no tokens."""
+        sums = tf.math.unsorted_segment_sum(self.states(tokens)[0], tokens.value_rowids(), tokens.nrows())
+        return tf.math.l2_normalize(sums, axis=1)
+
     def vectors(self, states: tf.Tensor) -> tf.Tensor:
         """Centres and scales `[tokens, width]` states. Zeros stay zeros."""
         read = tf.reduce_any(tf.not_equal(states, 0), axis=1, keepdims=True)

@@ -3,6 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
+from tfmodels.btm.parameters import TopicModel
 from tfmodels.layers.topic_aware import locate_tokens
 
 
@@ -23,6 +24,11 @@ class TopicInference(tf.Module):
         self._rows = tf.Variable(np.where(known, np.cumsum(known), 0).astype(np.int32), trainable=False)
         self._phi = tf.Variable(np.concatenate([np.ones_like(phi[:1]), rows]), trainable=False)
         self._theta, self._window = theta, window
+
+    @classmethod
+    def of(cls, model: TopicModel) -> "TopicInference":
+        """Returns the inference of a fitted model."""
+        return cls(model.theta, model.phi, model.window)
 
     def sentence_topics(self, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         """Returns `[batch, topics]`, p(z|s): the mean of p(z|b) over a text's biterms.
