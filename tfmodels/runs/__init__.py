@@ -1,0 +1,1 @@
+"""Whole jobs, as the commands, the estimators and the TFX trainer start them."""
