@@ -3,7 +3,7 @@
 import argparse
 import itertools
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tfmodels.commandline import console
@@ -33,7 +33,7 @@ def _predict(flags: argparse.Namespace) -> None:
     model = Client(flags.model) if "://" in flags.model else ServedModel(flags.model)
     if flags.explain and "explain" not in model.metadata["signatures"]:
         raise TfmodelsError(f"--explain is for classifiers, and this is a {model.kind} model.")
-    columns, rows = _read(flags)
+    columns, rows = _read(flags, model.metadata)
     printer, truncated, remaining = make_printer(flags.format, columns, model.metadata), 0, iter(rows)
     while batch := list(itertools.islice(remaining, _ROWS_AT_ONCE)):
         texts = [text for text, _ in batch]
@@ -45,16 +45,18 @@ def _predict(flags: argparse.Namespace) -> None:
         warn(f"{truncated:,} of the texts had more tokens than the model reads, and only their beginnings were used.")
 
 
-def _read(flags: argparse.Namespace) -> tuple[Sequence[str], Iterable[tuple[str, Sequence[Any]]]]:
+def _read(
+    flags: argparse.Namespace, metadata: Mapping[str, Any]
+) -> tuple[Sequence[str], Iterable[tuple[str, Sequence[Any]]]]:
     if flags.texts and flags.input:
         raise TfmodelsError("Give texts or --input, not both.")
     if flags.texts and flags.texts != ["-"]:
         return ["text"], [(text, [text]) for text in flags.texts]
     if not flags.input and sys.stdin.isatty():
         raise TfmodelsError("No texts: put them after MODEL, pass --input FILE, or pipe them in.")
-    from tfmodels.data.loading import stream_texts
+    from tfmodels.data.loading import remembering, stream_texts
 
-    stream = stream_texts(flags.input or "-", file_options(flags))
+    stream = stream_texts(flags.input or "-", remembering(file_options(flags), metadata))
     return stream.columns, stream
 
 

@@ -35,6 +35,12 @@ def test_the_sample_is_the_default():
         ("cr", (3775, 0, 0), 2),
         ("mpqa", (10606, 0, 0), 2),
         ("banking77", (10003, 0, 3080), 77),
+        ("banking77_5", (385, 0, 3080), 77),
+        ("banking77_10", (770, 0, 3080), 77),
+        ("curekart", (599, 0, 459), 28),
+        ("sofmattress", (328, 0, 253), 21),
+        ("complaints", (951, 0, 581), 13),
+        ("issues", (1500, 0, 1500), 3),
         ("clinc150", (15000, 3000, 4500), 150),
         ("goemotions", (43410, 5426, 5427), 28),
         ("tnews_zh", (1185, 1098, 2010), 15),
@@ -49,7 +55,7 @@ def test_sets_have_their_published_sizes(name, sizes, classes, data_dir):
     assert tuple(map(len, parts)) == sizes
     assert len({label for rows in parts for labels in rows.labels or () for label in labels}) == classes
     assert corpus.multi_label == (name == "goemotions")
-    assert len(corpus.out_of_scope) == (1000 if name == "clinc150" else 0)
+    assert len(corpus.out_of_scope) == {"clinc150": 1000, "curekart": 532, "sofmattress": 144}.get(name, 0)
 
 
 def test_cranfield_has_graded_judgements(data_dir):
@@ -60,6 +66,15 @@ def test_cranfield_has_graded_judgements(data_dir):
     assert (corpus.queries.relevant[0]["184"], corpus.queries.relevant[0]["13"]) == (3, 1)
     with pytest.raises(TfmodelsError, match="no labels"):
         load_corpus(source)
+
+
+def test_hadoop_tickets_query_for_their_duplicates(data_dir):
+    corpus = load_corpus(Source(dataset="hadoop", data_dir=str(data_dir)), labels="optional")
+    texts, queries = dict(zip(corpus.train.ids, corpus.train.texts, strict=True)), corpus.queries
+    assert (len(texts), len(queries.texts)) == (2503, 126)
+    assert [texts[ticket] for ticket in queries.ids] == queries.texts
+    for ticket, relevant in zip(queries.ids, queries.relevant, strict=True):
+        assert set() < relevant.keys() <= texts.keys() - {ticket}
 
 
 def test_a_misspelt_name_gets_a_suggestion():
@@ -80,7 +95,7 @@ def publish(write, monkeypatch):
     """Replaces the catalogue by one whose only addresses are on a loopback port."""
 
     def publish(port):
-        rows = [f"trec,{n},{hashlib.sha256(c).hexdigest()},http://127.0.0.1:{port}/{n}\n" for n, c in TREC.items()]
+        rows = [f"trec,trec/{n},{hashlib.sha256(c).hexdigest()},http://127.0.0.1:{port}/{n}\n" for n, c in TREC.items()]
         catalogue = write("dataset,file,sha256,url\n" + "".join(rows), "catalogue.csv")
         monkeypatch.setattr(download, "CATALOGUE", Path(catalogue))
 
@@ -123,7 +138,7 @@ def test_without_a_network_the_message_names_the_files_and_the_folder(cache, pub
         publish(deaf.getsockname()[1])
         with pytest.raises(TfmodelsError) as raised:
             load_corpus(Source(dataset="trec"))
-    assert f"Put train_5500.label, TREC_10.label in {cache / 'trec'}" in str(raised.value)
+    assert f"Put trec/train_5500.label, trec/TREC_10.label in {cache}" in str(raised.value)
 
 
 def test_the_flag_comes_before_the_environment(cache, served, write, tmp_path, monkeypatch):
@@ -139,7 +154,7 @@ def test_the_flag_comes_before_the_environment(cache, served, write, tmp_path, m
 
 def test_cade_comes_from_the_users_folder(cache, write, tmp_path):
     source = Source(dataset="cade", data_dir=str(tmp_path))
-    with pytest.raises(TfmodelsError, match=r"Put cade-test-stemmed\.txt, cade-train-stemmed\.txt in"):
+    with pytest.raises(TfmodelsError, match=r"Put cade/cade-test-stemmed\.txt, cade/cade-train-stemmed\.txt in"):
         load_corpus(source)
     write("01_servicos\tloja compra\r\n02_sociedade\t\r\n", "cade/cade-train-stemmed.txt")
     write("01_servicos\tvenda\n", "cade/cade-test-stemmed.txt")

@@ -30,6 +30,9 @@ def add_file_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--id-column", metavar="C", help="the ids that search returns")
     group.add_argument("--group-column", metavar="C", help="rows of one group stay on one side of a split")
     group.add_argument("--weight-column", metavar="C", help="sample weights")
+    group.add_argument(
+        "--keep-column", metavar="C", action="append", dest="keep_columns", help="BHSG: store it, to show and filter by"
+    )
     group.add_argument("--label-separator", metavar="S", help="what separates the labels of multi-label data")
     group.add_argument("--encoding", metavar="E", help="such as utf-8 or cp1252")
     group.add_argument("--separator", metavar="S", help="what separates the columns")
@@ -49,5 +52,6 @@ def source(flags: argparse.Namespace, stored: Mapping[str, Any] | None = None) -
 
 
 def _file_options(values: dict[str, Any]) -> FileOptions:
-    options = {field.name: values.get(field.name) for field in dataclasses.fields(FileOptions)}
-    return FileOptions(**{**options, "text_columns": tuple(values.get("text_columns") or ())})  # type: ignore[arg-type]
+    return FileOptions(
+        **{field.name: values[field.name] for field in dataclasses.fields(FileOptions) if field.name in values}
+    )

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 
 def row_numbers(count: int) -> list[str]:
@@ -22,6 +23,7 @@ class Rows:
         ids: The id column, else the row's number in its file.
         groups: Rows of one group stay on one side of a split.
         weights: Sample weights.
+        kept: The cells of the --keep-column columns, by column name.
     """
 
     texts: Sequence[str] = ()
@@ -29,6 +31,7 @@ class Rows:
     ids: Sequence[str] | None = None
     groups: Sequence[str] | None = None
     weights: Sequence[float] | None = None
+    kept: Sequence[Mapping[str, str]] | None = None
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -41,10 +44,17 @@ class Rows:
 
 @dataclass(frozen=True)
 class Queries:
-    """Search queries, each with the ids of its relevant documents and their gains (higher is better)."""
+    """Search queries.
+
+    Attributes:
+        texts: The queries.
+        relevant: For each, the ids of its relevant documents and their gains (higher is better).
+        ids: For queries that are documents themselves, their own ids, which are left out of their results.
+    """
 
     texts: Sequence[str]
     relevant: Sequence[Mapping[str, float]]
+    ids: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,9 @@ class Corpus:
         out_of_scope: Test texts that belong to no class.
         queries: Relevance judgements over `train`.
         multi_label: Whether a row may have several labels, or none.
+        columns: How the user's file was read, for an export to record: lists of column names under "text", "label",
+            "id" and "kept" (those that were used), the file's "width" in columns, what the text cells were
+            "joined_with", and any "label_separator". It is empty for other data.
     """
 
     name: str
@@ -70,11 +83,16 @@ class Corpus:
     out_of_scope: Sequence[str] = ()
     queries: Queries | None = None
     multi_label: bool = False
+    columns: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def fingerprint(self) -> str:
         """Returns a hash of the rows, by which a run knows whether its stored work is still valid."""
         digest = hashlib.sha256(str(self.multi_label).encode())
         parts = (self.train, self.validation, self.test)
-        for column in (*(column for part in parts for column in vars(part).values()), self.unlabeled):
+        columns = [
+            column for rows in parts for column in (rows.texts, rows.labels, rows.ids, rows.groups, rows.weights)
+        ]
+        # Absent kept cells add nothing, since stored runs are found by this hash.
+        for column in (*columns, self.unlabeled, *(rows.kept for rows in parts if rows.kept)):
             digest.update(json.dumps(None if column is None else list(column)).encode())
         return digest.hexdigest()

@@ -27,20 +27,20 @@ class _Copy:
 
 
 def locate(dataset: str, data_dir: str | None) -> Path:
-    """Returns the folder with all of a set's files: under `data_dir`, $TFMODELS_DATA_DIR or the user's cache."""
+    """Returns the first of `data_dir`, $TFMODELS_DATA_DIR and the user's cache to have a set's files below it."""
     files = _files(dataset)
     if data_dir and not Path(data_dir).expanduser().is_dir():
         warn(f"--data-dir {data_dir} is not a folder.")
     roots = [Path(root).expanduser() for root in (data_dir, os.environ.get("TFMODELS_DATA_DIR")) if root]
-    for folder in (root / dataset for root in roots):
+    for folder in roots:
         if all((folder / name).is_file() for name in files):
             for name, copies in files.items():
                 if not _is_published(folder / name, copies):
                     warn(f"{folder / name} differs from the published file, so scores may not be comparable.")
             return folder
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tfmodels" / "datasets" / dataset
-    advice = f"Put {', '.join(files)} in {roots[0] / dataset if roots else cache}"
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tfmodels" / "datasets"
+    advice = f"Put {', '.join(files)} in {roots[0] if roots else cache}"
     for name, copies in files.items():
         if (cache / name).is_file() and _is_published(cache / name, copies):
             continue

@@ -5,14 +5,14 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from tfmodels.data.columns import Columns
 from tfmodels.data.corpus import Rows, row_numbers
 from tfmodels.data.formats.opening import open_table
 from tfmodels.data.formats.table import MAX_ROW_CHARACTERS, SAMPLE_ROWS, Cells, cell_text, too_long
 from tfmodels.data.labels import LabelCell, label_cell
-from tfmodels.data.source import FileOptions
+from tfmodels.data.source import FileOptions, Remembering
 from tfmodels.data.wording import counted, listed
 from tfmodels.errors import TfmodelsError, warn
 
@@ -31,6 +31,7 @@ class Reading:
         label_cells: Each row's label cell, if a label column was found.
         header: Its columns' names.
         roles: The columns that were used, by the flag that would name them.
+        cells: Each row's cells.
     """
 
     name: str
@@ -38,6 +39,14 @@ class Reading:
     label_cells: list[LabelCell] | None
     header: list[str]
     roles: dict[str, list[int]]
+    cells: list[Cells]
+
+    def columns(self) -> dict[str, Any]:
+        """Returns the reading as `Corpus.columns` holds it."""
+        used = {
+            role: [self.header[i] for i in at] for role, at in self.roles.items() if role not in ("group", "weight")
+        }
+        return {**used, "width": len(self.header), "joined_with": " "}
 
 
 def read_file(path: str, options: FileOptions, labels: Labels, training: Reading | None = None) -> Reading:
@@ -50,7 +59,11 @@ def read_file(path: str, options: FileOptions, labels: Labels, training: Reading
         cells += [None] * (len(table.columns) - len(cells))
     # Spread over the file, which may be sorted by label.
     columns = Columns(table.name, table.columns, rows[:: len(rows) // (2 * SAMPLE_ROWS) + 1])
-    roles = _inherited_roles(training, table.columns, columns) if training else {}
+    roles = (
+        _inherited_roles(training, table.columns, columns)
+        if training
+        else remembered_roles(options, table.columns, columns)
+    )
     if labels == "ignored":
         roles.pop("label", None)
     roles = choose_roles(columns, options, labels, roles, is_main=training is None)
@@ -72,9 +85,12 @@ def read_file(path: str, options: FileOptions, labels: Labels, training: Reading
         ids=ids or row_numbers(len(rows)),
         groups=column("group"),
         weights=None if weights is None else _weights(weights, texts, table.name),
+        kept=[{table.columns[i]: cell_text(cells[i]).strip() for i in roles["kept"]} for cells in rows]
+        if "kept" in roles
+        else None,
     )
     label_cells = [label_cell(cells[roles["label"][0]]) for cells in rows] if "label" in roles else None
-    return Reading(table.name, read, label_cells, table.columns, roles)
+    return Reading(table.name, read, label_cells, table.columns, roles, rows)
 
 
 def choose_roles(
@@ -96,16 +112,18 @@ def choose_roles(
     for role, given in flags.items():
         if given and role not in roles and (is_main or role == "label" or columns.matching(given)):
             roles[role] = [columns.find(given, f"--{role}-column")]
+    if "kept" not in roles and (kept := [c for c in options.keep_columns if is_main or columns.matching(c)]):
+        roles["kept"] = [columns.find(given, "--keep-column") for given in kept]
     if "text" not in roles:
         # A title may serve as the id or the group and still be part of the text.
         roles["text"] = columns.detect_text([*roles.get("label", []), *roles.get("weight", [])])
     if "label" in roles and roles["label"][0] in roles["text"]:
         raise TfmodelsError("--label-column and --text-column name the same column.")
     if "label" not in roles and labels != "ignored":
-        taken = [index for indices in roles.values() for index in indices]
+        taken = [index for role, indices in roles.items() for index in indices if role != "kept"]
         if (label := columns.detect_label(taken, required=labels == "required")) is not None:
             roles["label"] = [label]
-    return {role: roles[role] for role in ("text", *flags) if role in roles}
+    return {role: roles[role] for role in ("text", *flags, "kept") if role in roles}
 
 
 def describe(roles: dict[str, list[int]], header: Sequence[str]) -> str:
@@ -122,6 +140,20 @@ def join_text(cells: Cells, indices: Sequence[int], file: str, row: int) -> str:
     if len(text) > MAX_ROW_CHARACTERS:
         raise too_long(f"{file}, data row {row}")
     return text
+
+
+def remembered_roles(options: FileOptions, header: list[str], columns: Columns) -> dict[str, list[int]]:
+    """Returns the roles that a model was trained with, for those whose columns this file has too."""
+    remembered = options.columns if isinstance(options, Remembering) else {}
+    roles = {}
+    for role in ("text", "label", "id", "kept"):
+        found = [columns.matching(name) for name in remembered.get(role, ())]
+        is_named = not any(re.fullmatch(r"(column )?\d+", name) for name in remembered.get(role, ()))
+        if found and all(found) and (is_named or len(header) == remembered["width"]):
+            roles[role] = [matches[0] for matches in found]
+    if roles:
+        logger.info("Using the columns that the model was trained with.")
+    return roles
 
 
 def _inherited_roles(training: Reading, header: list[str], columns: Columns) -> dict[str, list[int]]:

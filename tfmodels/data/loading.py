@@ -5,17 +5,17 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tfmodels.data.columns import Columns
 from tfmodels.data.corpus import Corpus, Rows
-from tfmodels.data.files import Labels, Reading, choose_roles, describe, join_text, read_file
+from tfmodels.data.files import Labels, Reading, choose_roles, describe, join_text, read_file, remembered_roles
 from tfmodels.data.formats.opening import open_table, unzipped_path
 from tfmodels.data.labels import merge_spellings, parse_labels
 from tfmodels.data.named import load_named
-from tfmodels.data.source import FileOptions, Source
+from tfmodels.data.source import FileOptions, Remembering, Source
 from tfmodels.data.wording import counted, listed
 from tfmodels.errors import TfmodelsError, warn
 
@@ -33,6 +33,38 @@ class TextStream:
 
     def __iter__(self) -> Iterator[tuple[str, Sequence[Any]]]:
         return self.rows
+
+
+@dataclass(frozen=True)
+class LabelledFile:
+    """Every data row of a file, in order.
+
+    Attributes:
+        columns: The file's distinct column names.
+        cells: Each row's own cells, one for each column, as values that JSON can hold.
+        rows: Each row's text and labels. A blank text is "" and a blank label is ().
+        multi_label: Whether a row may have several labels.
+    """
+
+    columns: Sequence[str]
+    cells: Sequence[Sequence[Any]]
+    rows: Rows
+    multi_label: bool
+
+
+def remembering(options: FileOptions, metadata: Mapping[str, Any]) -> FileOptions:
+    """Returns options that read a file by an export's training columns, where it has them and no flag overrules."""
+    flags = {"text": options.text_columns, "label": options.label_column, "id": options.id_column}
+    flags["kept"] = options.keep_columns
+    columns = {key: value for key, value in (metadata.get("columns") or {}).items() if not flags.get(key)}
+    return Remembering(**{**vars(options), "columns": columns})
+
+
+def load_labelled_file(path: str, options: FileOptions) -> LabelledFile:
+    """Returns a file that has a label column, with no row left out or moved."""
+    reading = read_file(path, options, "required")
+    corpus = _load_files(Source(data=path, files=options), reading, "optional")
+    return LabelledFile(_distinct(reading.header), reading.cells, corpus.train, corpus.multi_label)
 
 
 def load_corpus(source: Source, *, labels: Labels = "required") -> Corpus:
@@ -65,7 +97,9 @@ def stream_texts(path: str, options: FileOptions) -> TextStream:
     def read() -> Iterator[Any]:
         with open_table(path, options) as table:
             header = list(table.columns) or ["text"]
-            roles = choose_roles(Columns(table.name, header, table.sample), options, "ignored", {}, is_main=True)
+            columns = Columns(table.name, header, table.sample)
+            known = {role: at for role, at in remembered_roles(options, header, columns).items() if role == "text"}
+            roles = choose_roles(columns, options, "ignored", known, is_main=True)
             logger.info("Reading %s (%s): %s.", table.name, table.form, describe(roles, header))
             yield _distinct(header)
             for row, cells in enumerate(table.rows, 1):
@@ -113,7 +147,9 @@ def _load_files(source: Source, training: Reading, labels: Labels) -> Corpus:
             parts[part], texts = _keep_labelled(rows, readings[part].name, multi_label, is_training=part == "train")
             unlabeled += texts
     train, validation, test = (parts.get(part, Rows()) for part in _PARTS)
-    return Corpus(_corpus_name(source.data or ""), train, validation, test, unlabeled, multi_label=multi_label)
+    columns = {**training.columns(), **({"label_separator": separator} if separator else {})}
+    name = _corpus_name(source.data or "")
+    return Corpus(name, train, validation, test, unlabeled, multi_label=multi_label, columns=columns)
 
 
 def _keep_labelled(rows: Rows, file: str, multi_label: bool, *, is_training: bool) -> tuple[Rows, list[str]]:
@@ -137,7 +173,7 @@ def _read_unlabeled(path: str, options: FileOptions, training: Reading | None) -
     """Returns the texts of a file that may be laid out like the training file, or be plain lines."""
     if unzipped_path(path).suffix.lower() in (".txt", "") and training is not None:
         options = FileOptions(encoding=options.encoding)
-    options = dataclasses.replace(options, id_column=None, group_column=None, weight_column=None)
+    options = dataclasses.replace(options, id_column=None, group_column=None, weight_column=None, keep_columns=())
     return list(filter(None, read_file(path, options, "ignored", training).rows.texts))
 
 

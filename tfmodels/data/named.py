@@ -24,7 +24,7 @@ def load_named(name: str, data_dir: str | None = None) -> Corpus:
         close = difflib.get_close_matches(key, NAMES, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The names are: {', '.join(NAMES)}."
         raise TfmodelsError(f"There is no data set named {name!r}. {hint} For a file of your own, use --data.")
-    folder = locate(key, data_dir)
+    folder = locate(key, data_dir) / _SHARED_FOLDERS.get(key, key)
     try:
         return _READERS[key](folder)
     except (OSError, ValueError, LookupError, TypeError, csv.Error) as error:
@@ -48,6 +48,16 @@ def _csv_rows(path: Path) -> Rows:
         return _rows(filter(None, list(csv.reader(file))[1:]))
 
 
+def _records(path: Path) -> list[dict[str, str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), path.stat().st_size))
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def _joined(*cells: str) -> str:
+    return " ".join(filter(None, map(str.strip, cells)))
+
+
 def _trec(folder: Path) -> Corpus:
     def read(name: str) -> Rows:
         fields = (line.split(" ", 1) for line in _lines(folder / name, "latin-1") if line)
@@ -63,6 +73,50 @@ def _file_per_class(folder: Path, **files: str) -> Corpus:
 
 def _banking77(folder: Path) -> Corpus:
     return Corpus("banking77", _csv_rows(folder / "train.csv"), test=_csv_rows(folder / "test.csv"))
+
+
+def _banking77_few(folder: Path, shots: int) -> Corpus:
+    part = folder / "BANKING77" / f"train_{shots}"
+    train = _rows(zip(_lines(part / "seq.in"), _lines(part / "label"), strict=True))
+    return Corpus(f"banking77_{shots}", train, test=_csv_rows(folder.parent / "banking77" / "test.csv"))
+
+
+def _hint3(folder: Path, bot: str) -> Corpus:
+    traffic = [(record["sentence"], record["label"]) for record in _records(folder / f"{bot}_test.csv")]
+    return Corpus(
+        bot,
+        _csv_rows(folder / f"{bot}_train.csv"),
+        test=_rows(pair for pair in traffic if pair[1] != "NO_NODES_DETECTED"),
+        out_of_scope=[text for text, label in traffic if label == "NO_NODES_DETECTED"],
+    )
+
+
+def _complaints(folder: Path) -> Corpus:
+    earlier: list[tuple[str, str]] = []
+    later: list[tuple[str, str]] = []
+    for record in _records(folder / "complaints_sample.csv"):
+        if text := record["Consumer complaint narrative"].strip():
+            date = tuple(map(int, record["Date received"].split("/")))
+            (earlier if date < (2019, 4) else later).append((text, record["Product"]))
+    return Corpus("complaints", _rows(earlier), test=_rows(later))
+
+
+def _issues(folder: Path) -> Corpus:
+    def read(name: str) -> Rows:
+        return _rows((_joined(record["title"], record["body"]), record["label"]) for record in _records(folder / name))
+
+    return Corpus("issues", read("issues_train.csv"), test=read("issues_test.csv"))
+
+
+def _hadoop(folder: Path) -> Corpus:
+    tickets = _records(folder / "hadoop_bugs.csv")
+    texts = {ticket["Issue id"]: _joined(ticket["Summary"], ticket["Description"]) for ticket in tickets}
+    duplicates = {
+        pair["Issue id"]: dict.fromkeys(map(str.strip, pair["Duplicate id"].split(",")), 1.0)
+        for pair in _records(folder / "hadoop_bugs-combined.csv")
+    }
+    queries = Queries([texts[ticket] for ticket in duplicates], list(duplicates.values()), list(duplicates))
+    return Corpus("hadoop", Rows(list(texts.values()), ids=list(texts)), queries=queries)
 
 
 def _clinc150(folder: Path) -> Corpus:
@@ -124,7 +178,13 @@ _READERS: dict[str, Callable[[Path], Corpus]] = {
     "cr": partial(_file_per_class, negative="custrev.neg", positive="custrev.pos"),
     "mpqa": partial(_file_per_class, negative="mpqa.neg", positive="mpqa.pos"),
     "banking77": _banking77,
+    "banking77_5": partial(_banking77_few, shots=5),
+    "banking77_10": partial(_banking77_few, shots=10),
     "clinc150": _clinc150,
+    "curekart": partial(_hint3, bot="curekart"),
+    "sofmattress": partial(_hint3, bot="sofmattress"),
+    "complaints": _complaints,
+    "issues": _issues,
     "goemotions": _goemotions,
     "tnews_zh": _tnews,
     "20ng": partial(_label_and_terms, form="all-terms"),
@@ -132,5 +192,7 @@ _READERS: dict[str, Callable[[Path], Corpus]] = {
     "webkb": partial(_label_and_terms, form="stemmed"),
     "cade": partial(_label_and_terms, form="stemmed"),
     "cranfield": _cranfield,
+    "hadoop": _hadoop,
 }
+_SHARED_FOLDERS = {"banking77_5": "fewshot", "banking77_10": "fewshot", "curekart": "hint3", "sofmattress": "hint3"}
 NAMES = ("sample", *_READERS)
