@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+import scipy.stats
 from sklearn import metrics as reference
 
-from tfmodels.metrics import Answers, calibration_error, precision_by_coverage, wilson_interval
+from tfmodels.metrics import Answers, auroc, calibration_error, precision_by_coverage, wilson_interval
 from tfmodels.reports.confusion import summarize_confusion
 
 RANDOM = np.random.default_rng(0)
@@ -16,8 +17,12 @@ def test_single_label_scores_match_scikit_learn():
     truth, chosen = RANDOM.integers(4, size=80), RANDOM.integers(5, size=80)
     ours = answers(truth, chosen, 6)
     assert ours.scores()["accuracy"] == pytest.approx(reference.accuracy_score(truth, chosen))
-    assert ours.scores()["macro_f1"] == pytest.approx(reference.f1_score(truth, chosen, average="macro"))
-    np.testing.assert_array_equal(ours.confusion(), reference.confusion_matrix(truth, chosen, labels=range(6)))
+    assert ours.scores()["macro_f1"] == pytest.approx(
+        reference.f1_score(truth, chosen, average="macro", labels=range(6), zero_division=0)
+    )
+    np.testing.assert_array_equal(
+        ours.confusion().toarray(), reference.confusion_matrix(truth, chosen, labels=range(6))
+    )
     low, high = np.quantile(ours.resampled_scores()["accuracy"], [0.025, 0.975])
     assert (low, high) == pytest.approx(wilson_interval(int(ours.correct.sum()), 80), abs=0.03)
 
@@ -45,3 +50,16 @@ def test_many_classes_are_cut_to_the_confused_ones():
     shown = summarize_confusion(answers(truth, chosen, 150), [str(n) for n in range(150)], limit=4)
     assert (shown.classes, shown.hidden) == (["7", "120", "3", "90"], 146)
     assert shown.counts.tolist() == [[1, 3, 0, 0, 1], [0, 1, 0, 0, 0], [0, 0, 1, 0, 0], [0, 0, 2, 1, 0]]
+
+
+def test_intervals_and_auroc_match_the_libraries():
+    for hits, rows in ((0, 5), (7, 9), (40, 40)):
+        assert wilson_interval(hits, rows) == pytest.approx(
+            scipy.stats.binomtest(hits, rows).proportion_ci(method="wilson")
+        )
+    values, high = RANDOM.integers(6, size=60), RANDOM.random(60) < 0.4
+    assert auroc(values[high], values[~high]) == pytest.approx(reference.roc_auc_score(high, values))
+
+
+def test_a_class_without_rows_rules_out_a_perfect_macro_f1():
+    assert answers([0, 1, 1], [0, 1, 1], 3).scores()["macro_f1"] == pytest.approx(2 / 3)

@@ -1,34 +1,57 @@
-"""Scores of a classifier's answers."""
+"""Scores of a classifier's answers. Rows by classes are held sparsely, since there may be thousands of classes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from statistics import NormalDist
+from typing import Any
 
 import numpy as np
-import scipy.stats
+from scipy import sparse
+
+CELLS_AT_ONCE = 2_000_000
+"""The most numbers that a dense block of rows by classes holds."""
 
 _BINS = 15
 _RESAMPLES = 500
 
 
-@dataclass(frozen=True)
+def label_matrix(labels: Sequence[Sequence[str]], classes: Sequence[str]) -> sparse.csr_array:
+    """Returns `[rows, classes]` flags for each row's label names. A name outside `classes` sets none."""
+    places = {name: column for column, name in enumerate(classes)}
+    rows = [sorted({places[name] for name in names if name in places}) for names in labels]
+    columns, ends = [column for row in rows for column in row], np.cumsum([0, *map(len, rows)])
+    return sparse.csr_array((np.ones(len(columns), bool), columns, ends), shape=(len(rows), len(classes)))
+
+
+def row_blocks(rows: int, width: int) -> Iterator[slice]:
+    """Yields runs of rows that are short enough to hold densely."""
+    step = max(CELLS_AT_ONCE // max(width, 1), 1)
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def flagged(flags: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
+    """Returns each row's flag in the column given for it."""
+    entries = flags.tocoo()
+    return np.bincount(entries.row[entries.data & (entries.col == columns[entries.row])], minlength=len(columns)) > 0
+
+
 class Answers:
-    """What a classifier chose, beside the truth.
+    """What a classifier chose, beside the truth. Either may be given as a dense array.
 
     Attributes:
         truth: `[rows, classes]` flags. Classes that the model lacks have columns too, after its own.
         chosen: `[rows, classes]` flags; one a row, unless the data is multi-label.
+        correct: `[rows]` flags: whether all of a row's labels, and no others, were chosen.
     """
 
-    truth: np.ndarray
-    chosen: np.ndarray
-
-    @property
-    def correct(self) -> np.ndarray:
-        """`[rows]` flags: whether all of a row's labels, and no others, were chosen."""
-        return (self.truth == self.chosen).all(axis=1)
+    def __init__(self, truth: Any, chosen: Any):
+        self.truth, self.chosen = sparse.csr_array(truth, dtype=bool), sparse.csr_array(chosen, dtype=bool)
+        self.correct: np.ndarray = (self.truth != self.chosen).sum(axis=1) == 0
+        self._hits = self.truth.multiply(self.chosen).astype(int)
+        self._totals = self.truth.astype(int) + self.chosen.astype(int)
 
     def per_class(self) -> dict[str, np.ndarray]:
         """Returns each class's precision, recall, F1 and number of rows."""
-        hits, support, made = (self.truth & self.chosen).sum(0), self.truth.sum(0), self.chosen.sum(0)
+        hits, support, made = self._hits.sum(axis=0), self.truth.sum(axis=0), self.chosen.sum(axis=0)
         return {
             "precision": hits / np.maximum(made, 1),
             "recall": hits / np.maximum(support, 1),
@@ -39,20 +62,21 @@ class Answers:
     def scores(self, weights: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """Returns accuracy, macro-F1 and micro-F1; with `[samples, rows]` weights, one of each for every sample.
 
-        Macro-F1 is the mean over the classes that occur in the truth or the answers, as in scikit-learn.
+        Macro-F1 is the mean over all classes. One that no row covers counts as 0, since nothing shows that it works.
         """
-        weights = np.ones(len(self.truth)) if weights is None else weights
-        hits = weights @ (self.truth & self.chosen)
-        totals = weights @ self.truth + weights @ self.chosen
+        weights = np.ones(len(self.correct)) if weights is None else weights
+        hits, totals = weights @ self._hits, weights @ self._totals
+        # A class that only a sample misses takes the mean of the others, or every interval would lie too low.
+        occurring = (2 * hits / np.maximum(totals, 1)).sum(-1) / np.maximum((totals > 0).sum(-1), 1)
         return {
-            "accuracy": weights @ self.correct / len(self.truth),
-            "macro_f1": (2 * hits / np.maximum(totals, 1)).sum(-1) / np.maximum((totals > 0).sum(-1), 1),
+            "accuracy": weights @ self.correct / len(self.correct),
+            "macro_f1": occurring * np.mean(self._totals.sum(axis=0) > 0),
             "micro_f1": 2 * hits.sum(-1) / np.maximum(totals.sum(-1), 1),
         }
 
     def resampled_scores(self) -> dict[str, np.ndarray]:
         """Returns `scores` on bootstrap samples of the rows. Answers of one length share samples, so they pair up."""
-        rows, random = len(self.truth), np.random.default_rng(0)
+        rows, random = len(self.correct), np.random.default_rng(0)
         chunks = [
             self.scores(
                 np.stack([np.bincount(random.integers(rows, size=rows), minlength=rows) for _ in range(50)]) * 1.0
@@ -61,16 +85,36 @@ class Answers:
         ]
         return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
-    def confusion(self) -> np.ndarray:
+    def confusion(self) -> sparse.csr_array:
         """Returns `[true class, chosen class]` counts. Off the diagonal, a row's missed labels meet its wrong ones."""
-        missed, wrong = (self.truth & ~self.chosen).astype(np.float32), (self.chosen & ~self.truth).astype(np.float32)
-        return (missed.T @ wrong).astype(int) + np.diag((self.truth & self.chosen).sum(axis=0))
+        missed, wrong = self.truth.astype(int) - self._hits, self.chosen.astype(int) - self._hits
+        return sparse.csr_array(missed.T @ wrong + sparse.diags(self._hits.sum(axis=0), dtype=int))
 
 
-def wilson_interval(hits: int, rows: int) -> tuple[float, float]:
-    """Returns the 95% interval of a share. Unlike a bootstrap's, it has width when every row is right."""
-    low, high = scipy.stats.binomtest(hits, rows).proportion_ci(method="wilson")
-    return float(low), float(high)
+def paired_differences(one: Answers, other: Answers) -> dict[str, tuple[float, float, float]]:
+    """Returns for each score how far `one` is ahead of `other` on the same rows, and the 95% interval of that."""
+    scores, samples = (one.scores(), other.scores()), (one.resampled_scores(), other.resampled_scores())
+    return {
+        name: (
+            float(value - scores[1][name]),
+            *np.quantile(samples[0][name] - samples[1][name], [0.025, 0.975]).tolist(),
+        )
+        for name, value in scores[0].items()
+    }
+
+
+def wilson_interval(hits: Any, rows: Any, level: float = 0.95) -> tuple[Any, Any]:
+    """Returns the interval of a share, or of an array of them. Unlike a bootstrap's, it has width at 100%."""
+    square = NormalDist().inv_cdf((1 + level) / 2) ** 2
+    middle, reach = hits + square / 2, (square * (hits * (rows - hits) / rows + square / 4)) ** 0.5
+    return tuple(np.clip((middle + side * reach) / (rows + square), 0, 1).tolist() for side in (-1, 1))
+
+
+def auroc(high: np.ndarray, low: np.ndarray) -> float:
+    """Returns the chance that a value of `high` is above one of `low`. A tie counts as half."""
+    ordered = np.sort(low)
+    below = np.searchsorted(ordered, high, "left") + np.searchsorted(ordered, high, "right")
+    return float(below.mean() / (2 * len(low)))
 
 
 def reliability(confidence: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -28,9 +28,9 @@ def test_coverage_is_met(settings, share):
     assert answered(fitted(**settings)).mean() == pytest.approx(share)
 
 
-def test_precision_is_met_and_no_more():
+def test_precision_is_met_with_a_margin_and_no_more():
     right = TRUTH[np.arange(4000), HONEST.argmax(axis=1)]
-    assert 0.9 <= right[answered(fitted(target_precision=0.9))].mean() < 0.902
+    assert 0.905 < right[answered(fitted(target_precision=0.9))].mean() < 0.92
 
 
 def test_an_unreachable_precision_abstains_and_says_so():
@@ -48,6 +48,7 @@ def test_each_class_gets_its_own_threshold():
     logits = np.where(truth, 1, -1) + np.array([-2.0, 2.0]) + RANDOM.uniform(-0.5, 0.5, truth.shape)
     calibration = fitted(logits, truth, multi_label=True)
     selected = 1 / (1 + np.exp(-logits / calibration.temperature)) >= calibration.select_from
+    assert (calibration.answer(logits, ["a", "b"], True)["selected"].toarray() == selected).all()
     assert (selected == truth).mean() > 0.99
 
 

@@ -1,12 +1,12 @@
 """Scoring a classifier, exported or served, on labelled rows."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.stats
+from scipy import sparse
 
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.data.labels import match_spellings
@@ -16,7 +16,7 @@ from tfmodels.data.splits import shuffled, split
 from tfmodels.data.wording import listed
 from tfmodels.errors import TfmodelsError, warn
 from tfmodels.exports.loading import ServedModel
-from tfmodels.metrics import Answers, calibration_error, wilson_interval
+from tfmodels.metrics import Answers, auroc, calibration_error, flagged, label_matrix, row_blocks, wilson_interval
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Evaluation:
     @property
     def top_is_true(self) -> np.ndarray:
         """`[rows]` flags: whether the most probable class is one of the row's labels."""
-        return self.answers.truth[np.arange(len(self.top)), self.top]
+        return flagged(self.answers.truth, self.top)
 
     def scores(self) -> dict[str, Any]:
         """Returns the scores as metrics.json holds them. Accuracy counts every row, abstained on or not."""
@@ -54,6 +54,7 @@ class Evaluation:
         scores = {name: float(value) for name, value in self.answers.scores().items()}
         if not self.multi_label:
             del scores["micro_f1"]  # it is the accuracy
+        uncovered = [self.classes[column] for column in np.flatnonzero(self.answers.truth.sum(axis=0) == 0)]
         return {
             **scores,
             "accuracy_interval": wilson_interval(int(self.answers.correct.sum()), len(right)),
@@ -62,6 +63,7 @@ class Evaluation:
             "precision_when_answering": float(right[answered].mean()) if answered.any() else None,
             "rows": len(right),
             "truncated": self.truncated,
+            **({"classes_without_rows": uncovered} if uncovered else {}),
         }
 
     def by_class(self) -> dict[str, dict[str, float]]:
@@ -72,16 +74,32 @@ class Evaluation:
 
 def evaluate_rows(model: ServedModel, rows: Rows) -> Evaluation:
     """Runs the model on at least one labelled row."""
-    labels, multi_label = model.metadata["labels"], model.metadata["multi_label"]
-    wanted = ["label", "confidence", "abstain", "truncated", *(["selected"] if multi_label else [])]
-    outputs = model.run(rows.texts, outputs=wanted)
+    return evaluate_outputs(answer(model, rows.texts), rows, model.metadata["labels"], model.metadata["multi_label"])
+
+
+def answer(model: ServedModel, texts: Sequence[str]) -> dict[str, Any]:
+    """Returns the outputs that `evaluate_outputs` takes, for at least one text. "selected" is sparse."""
+    outputs = ["label", "confidence", "abstain", "truncated"]
+    if not model.metadata["multi_label"]:
+        return dict(model.run(texts, outputs=outputs))
+    parts, selected = [], []
+    for block in row_blocks(len(texts), len(model.metadata["labels"])):
+        parts.append(model.run(texts[block], outputs=[*outputs, "selected"]))
+        selected.append(sparse.csr_array(parts[-1].pop("selected")))
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in outputs}
+    return {**joined, "selected": sparse.vstack(selected, format="csr")}
+
+
+def evaluate_outputs(outputs: Mapping[str, Any], rows: Rows, labels: Sequence[str], multi_label: bool) -> Evaluation:
+    """Sets a model's "label", "confidence", "abstain", "truncated" and any "selected" beside the rows' labels."""
     classes = [*labels, *sorted({name for names in rows.labels or () for name in names} - set(labels))]
-    chosen = class_flags([(label,) for label in outputs["label"]], classes)
-    top = chosen.argmax(axis=1)
+    chosen = label_matrix([(label,) for label in outputs["label"]], classes)
+    top = chosen.indices
     if multi_label:
-        chosen[:, : len(labels)] = outputs["selected"]
-    answers = Answers(class_flags(rows.labels or (), classes), chosen)
-    cut = int(outputs["truncated"].sum())
+        chosen = sparse.csr_array(outputs["selected"], copy=True)
+        chosen.resize(len(rows), len(classes))
+    answers = Answers(label_matrix(rows.labels or (), classes), chosen)
+    cut = int(np.sum(outputs["truncated"]))
     return Evaluation(classes, answers, top, outputs["confidence"], outputs["abstain"], cut, multi_label)
 
 
@@ -107,9 +125,8 @@ def out_of_scope_scores(model: ServedModel, in_scope: Evaluation, texts: Sequenc
     if not len(texts):
         return {}
     outputs = model.run(texts, outputs=["confidence", "abstain"])
-    wins = scipy.stats.mannwhitneyu(in_scope.confidence, outputs["confidence"]).statistic
     return {
-        "out_of_scope_auroc": float(wins / (len(in_scope.confidence) * len(texts))),
+        "out_of_scope_auroc": auroc(in_scope.confidence, outputs["confidence"]),
         "out_of_scope_abstained": float(outputs["abstain"].mean()),
     }
 
@@ -127,9 +144,5 @@ def baseline_scores(corpus: Corpus, rows: Rows, evaluation: Evaluation) -> tuple
 
 
 def class_flags(labels: Sequence[Sequence[str]], classes: Sequence[str]) -> np.ndarray:
-    """Returns `[rows, classes]` flags for each row's label names. A name outside `classes` sets none."""
-    columns = {name: column for column, name in enumerate(classes)}
-    flags = np.zeros((len(labels), len(classes)), bool)
-    for row, names in enumerate(labels):
-        flags[row, [columns[name] for name in names if name in columns]] = True
-    return flags
+    """Returns `label_matrix` as a dense array."""
+    return label_matrix(labels, classes).toarray()

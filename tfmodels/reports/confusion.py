@@ -1,9 +1,11 @@
 """A confusion matrix, cut down to a size that people can read."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from tfmodels.metrics import Answers
 
@@ -39,14 +41,17 @@ def summarize_confusion(answers: Answers, classes: Sequence[str], limit: int = R
     """Returns the whole matrix, or for many classes that of the pairs mixed up most, with each pair side by side."""
     counts = answers.confusion()
     if len(classes) <= limit:
-        return Confusion(classes, counts, 0)
-    mixed = np.triu(counts + counts.T, 1)
+        return Confusion(classes, counts.toarray(), 0)
+    mixed = sparse.triu(counts + counts.T, 1, format="coo")
+    order = np.lexsort((mixed.col, mixed.row, -mixed.data))
+    unmixed = ((column, column) for column in range(len(classes)))
     shown: list[int] = []
-    for pair in np.argsort(-mixed, axis=None, kind="stable")[: limit * len(classes)]:
-        one, other = divmod(int(pair), len(classes))
+    for one, other in itertools.chain(zip(mixed.row[order], mixed.col[order], strict=True), unmixed):
         for new, partner in ((one, other), (other, one)):
             if new not in shown and len(shown) < limit:
                 shown.insert(shown.index(partner) + 1 if partner in shown else len(shown), new)
-    part = counts[np.ix_(shown, shown)]
+        if len(shown) == limit:
+            break
+    part = counts[shown][:, shown].toarray()
     rest = counts[shown].sum(axis=1) - part.sum(axis=1)
     return Confusion([classes[column] for column in shown], np.column_stack([part, rest]), len(classes) - limit)
