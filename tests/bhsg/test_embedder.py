@@ -3,8 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from tfmodels.bhsg.bags import keep_probabilities
 from tfmodels.bhsg.embedder import Embedder
+from tfmodels.bhsg.inputs.bags import keep_probabilities
 from tfmodels.settings import BHSGSettings
 
 TEXTS = ["my card , my lost card", "refund", "qzxv", "where is the transfer i sent qzxv"]

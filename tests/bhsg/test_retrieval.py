@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfmodels.bhsg.keywords import Keywords
 from tfmodels.bhsg.retrieval import ranking_scores, split_queries
+from tfmodels.bhsg.search.keywords import Keywords
 from tfmodels.data.corpus import Queries
 
 

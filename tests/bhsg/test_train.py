@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tfmodels import evaluate, search, train
 from tfmodels.bhsg import train as training
 from tfmodels.bhsg.evaluation import evaluate_bhsg, hold_out
-from tfmodels.bhsg.records import read_records
+from tfmodels.bhsg.inputs.records import read_records
 from tfmodels.data.corpus import Corpus, Queries, Rows
 from tfmodels.errors import TfmodelsError
 from tfmodels.exports.loading import ServedModel

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.bhsg.bags import Bags, keep_probabilities
-from tfmodels.bhsg.objective import document_pairs, squared_lengths, topic_correlations
-from tfmodels.bhsg.records import Records
+from tfmodels.bhsg.inputs.bags import Bags, keep_probabilities
+from tfmodels.bhsg.inputs.records import Records
+from tfmodels.bhsg.training.objective import document_pairs, squared_lengths, topic_correlations
 from tfmodels.settings import BHSGSettings
 from tfmodels.text.tokenizer import split_in_chunks, split_words
 from tfmodels.text.vocabulary import UNKNOWN

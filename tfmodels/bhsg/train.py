@@ -10,10 +10,10 @@ import tensorflow as tf
 
 from tfmodels.bhsg.embedder import Embedder
 from tfmodels.bhsg.evaluation import hold_out, measure
-from tfmodels.bhsg.index import Index
-from tfmodels.bhsg.loop import Trainer
-from tfmodels.bhsg.records import read_records, write_records
+from tfmodels.bhsg.inputs.records import read_records, write_records
 from tfmodels.bhsg.retrieval import ranking_scores, split_queries
+from tfmodels.bhsg.search.index import Index
+from tfmodels.bhsg.training.epochs import Trainer
 from tfmodels.data.corpus import Corpus, Queries, Rows, row_numbers
 from tfmodels.exports.loading import ServedModel
 from tfmodels.exports.writing import Servable, write_model

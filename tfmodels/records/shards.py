@@ -34,13 +34,20 @@ def read_shards(folder: str, split: str, *, worker: int = 0, workers: int = 1) -
 
 
 def shuffle(records: tf.data.Dataset, buffer_size: int, seed: tf.Tensor) -> tf.data.Dataset:
-    """Shuffles records by an int64 seed alone. `Dataset.shuffle` mixes in the program's global seed, if it set one."""
+    """Shuffles records by a seed alone. `Dataset.shuffle` mixes in the program's global seed, if it set one.
+
+    Args:
+        records: The records.
+        buffer_size: How many to hold at once.
+        seed: The run's seed plus 2**32 times a pass's number, as int64. No two of these share an order.
+    """
     spec = records.element_spec
     shuffled = tf.raw_ops.ShuffleDataset(
         input_dataset=tf.data.experimental.to_variant(records),
         buffer_size=buffer_size,
-        seed=87654321,  # TensorFlow's default global seed
-        seed2=seed % (2**31 - 1),
+        # The offset and the factor give seed 0 the orders that its stored checkpoints were trained in.
+        seed=87654321 + seed % 2**32,
+        seed2=2 * (seed // 2**32),
         reshuffle_each_iteration=False,
         output_types=[spec.dtype],
         output_shapes=[spec.shape],

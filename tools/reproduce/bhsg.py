@@ -22,10 +22,10 @@ from sklearn.preprocessing import normalize
 
 from tfmodels import TopicClassifier
 from tfmodels.bhsg.evaluation import hold_out
-from tfmodels.bhsg.index import RESULTS
-from tfmodels.bhsg.keywords import Keywords
 from tfmodels.bhsg.probes import Labelled, probe
 from tfmodels.bhsg.retrieval import CUTS, ranking_scores, split_queries
+from tfmodels.bhsg.search.index import RESULTS
+from tfmodels.bhsg.search.keywords import Keywords
 from tfmodels.bhsg.train import KEYWORD_WEIGHTS
 from tfmodels.data.corpus import Corpus, Queries
 from tfmodels.data.loading import load_corpus

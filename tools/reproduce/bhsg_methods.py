@@ -17,8 +17,8 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from tfmodels import BitermTopicModel
 from tfmodels.bhsg.embedder import Embedder
-from tfmodels.bhsg.loop import Trainer
-from tfmodels.bhsg.records import Records, read_records, write_records
+from tfmodels.bhsg.inputs.records import Records, read_records, write_records
+from tfmodels.bhsg.training.epochs import Trainer
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import BHSGSettings
 from tfmodels.text.tokenizer import split_in_chunks

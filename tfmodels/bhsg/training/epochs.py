@@ -8,10 +8,10 @@ import time
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.bhsg import objective
-from tfmodels.bhsg.batches import Batch, plan, read_batches
-from tfmodels.bhsg.objective import Vectors
-from tfmodels.bhsg.records import Records
+from tfmodels.bhsg.inputs.batches import Batch, plan, read_batches
+from tfmodels.bhsg.inputs.records import Records
+from tfmodels.bhsg.training import objective
+from tfmodels.bhsg.training.objective import Vectors
 from tfmodels.errors import TfmodelsError
 from tfmodels.progress import progress_bar
 from tfmodels.reports.tensorboard import Board
@@ -67,7 +67,7 @@ class Trainer:
         workers = strategy.num_replicas_in_sync // len(strategy.extended.worker_devices)
         self.schedule = plan(records, settings, workers)
         # A collective op keeps its first shape for the rest of a call, and no two batches have the same shape.
-        self._steps_per_call = 1 if workers > 1 else _STEPS_PER_CALL
+        self._steps_per_call = 1 if strategy.num_replicas_in_sync > 1 else _STEPS_PER_CALL
         random = np.random.default_rng(settings.seed)
 
         def small(rows: int) -> np.ndarray:

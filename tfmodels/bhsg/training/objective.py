@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.bhsg.batches import SPAN_NEGATIVES, Batch, span_length
+from tfmodels.bhsg.inputs.batches import SPAN_NEGATIVES, Batch, span_length
 from tfmodels.settings import BHSGSettings
 
 _TINY = 1e-6

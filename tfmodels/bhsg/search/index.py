@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tfmodels.bhsg.embedder import Embedder, map_blocks
-from tfmodels.bhsg.keywords import Keywords
+from tfmodels.bhsg.search.keywords import Keywords
 from tfmodels.text.tokenizer import split_words
 
 RESULTS = 100

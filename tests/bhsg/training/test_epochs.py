@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfmodels.bhsg.batches import plan, read_batches
-from tfmodels.bhsg.loop import Trainer
+from tfmodels.bhsg.inputs.batches import plan, read_batches
+from tfmodels.bhsg.training.epochs import Trainer
 from tfmodels.errors import TfmodelsError
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import BHSGSettings
@@ -23,13 +23,16 @@ SETTINGS = BHSGSettings(dimensions=16, epochs=4, batch_size=49)
 TWO_REPLICAS = """
 import sys
 import numpy as np
-from tfmodels.training.strategy import make_strategy
-strategy = make_strategy(2)
+import tensorflow as tf
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])  # with the default reduction, as on GPUs
 from tfmodels import settings
-from tfmodels.bhsg import loop, records
+from tfmodels.bhsg.inputs import records
+from tfmodels.bhsg.training import epochs
 from tfmodels.reports.tensorboard import Board
 chosen = settings.BHSGSettings(dimensions=16, epochs=4, batch_size=49)
-trainer = loop.Trainer(records.read_records(sys.argv[1]), chosen, strategy)
+trainer = epochs.Trainer(records.read_records(sys.argv[1]), chosen, strategy)
 trainer.train(sys.argv[2], Board("", enabled=False))
 tables = (trainer.documents, trainer.words, trainer.contexts)
 np.save(sys.argv[2] + "/copies.npy", [np.vstack([table.vectors.values[i] for table in tables]) for i in (0, 1)])

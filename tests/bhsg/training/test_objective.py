@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfmodels.bhsg import objective
-from tfmodels.bhsg.bags import keep_probabilities
-from tfmodels.bhsg.batches import SPAN_NEGATIVES, make_batch
+from tfmodels.bhsg.inputs.bags import keep_probabilities
+from tfmodels.bhsg.inputs.batches import SPAN_NEGATIVES, make_batch
+from tfmodels.bhsg.training import objective
 from tfmodels.settings import BHSGSettings, make_settings
 
 DOCUMENTS = [[1, 2, 3, 1, 4, 5, 2, 1, 6, 7, 8], [9], [2, 10, 11, 10, 12, 3, 13, 14, 1], [15, 16, 4]]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.bhsg.bags import Bags, keep_probabilities
-from tfmodels.bhsg.records import SPLIT, Records
+from tfmodels.bhsg.inputs.bags import Bags, keep_probabilities
+from tfmodels.bhsg.inputs.records import SPLIT, Records
 from tfmodels.errors import TfmodelsError
 from tfmodels.records import schema
 from tfmodels.records.shards import read_shards, shuffle

@@ -1,0 +1,1 @@
+"""What BHSG learns from: records, and batches of them."""

@@ -1,0 +1,1 @@
+"""The index of a corpus: its vectors, keywords and columns."""

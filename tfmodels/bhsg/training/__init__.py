@@ -1,0 +1,1 @@
+"""The objective, and the loop that descends it."""
