@@ -100,6 +100,7 @@ class ClassifierSettings(TopicSettings):
     topic_width: int | None = _bounded(32, at_least=1)
     vectors: str = "auto"
     vector_width: int = _bounded(384, at_least=1)
+    rank: int | None = _bounded(None, at_least=1)
     tune_vectors: bool = False
     contextual: bool = False
     spelling: bool | None = None
@@ -242,7 +243,7 @@ _CLASSES: dict[str, type[Settings]] = {
 
 MODELS = tuple(_CLASSES)
 
-AS_FIRST_RELEASED: dict[str, Any] = {"stop_words": (), "clean_mail": False}
+AS_FIRST_RELEASED: dict[str, Any] = {"stop_words": (), "clean_mail": False, "rank": None}
 """For each setting that the first release lacked, the value that behaves as that release did."""
 
 

@@ -9,10 +9,13 @@ import tensorflow as tf
 
 from tfmodels.layers import TopCNN, TopLSTM
 from tfmodels.layers.max_norm import shrink_columns
-from tfmodels.layers.topic_aware import PackedWords, TopicAwareLayer, locate_tokens
+from tfmodels.layers.topic_aware import PackedWords, TopicAwareLayer
 from tfmodels.layers.topic_inference import TopicInference
 from tfmodels.settings import ClassifierSettings
+from tfmodels.text.layout import Layout
 from tfmodels.text.pretrained import WORD_NORM
+
+_FREQUENT_WORDS = 5000
 
 
 class Texts(NamedTuple):
@@ -21,14 +24,14 @@ class Texts(NamedTuple):
     Attributes:
         keys: `[tokens]`, by which the vectors are looked up. Tokens with equal keys share the work.
         ids: `[tokens]` word ids, for the topic model.
-        lengths: `[batch]` int32.
-        topics: `[batch, topics]`, p(z|s).
+        layout: Where the tokens lie.
+        topics: `[batch, topics]`, p(z|s), where the records hold it.
     """
 
     keys: tf.Tensor
     ids: tf.Tensor
-    lengths: tf.Tensor
-    topics: tf.Tensor | None
+    layout: Layout
+    topics: tf.Tensor | None = None
 
 
 class Network:
@@ -38,7 +41,7 @@ class Network:
         settings: The architecture and the seed.
         topic_level: This network's level; an ensemble has one network for each.
         topic_embeddings: The `[topics, topic width]` starting values.
-        width: The width of the word vectors.
+        word_vectors: The `[words, width]` starting values, frequent words first.
         classes: The number of classes.
         inference: The topic model, if topics are used.
 
@@ -51,7 +54,7 @@ class Network:
         settings: ClassifierSettings,
         topic_level: str,
         topic_embeddings: np.ndarray,
-        width: int,
+        word_vectors: np.ndarray,
         classes: int,
         inference: TopicInference | None,
     ):
@@ -61,7 +64,7 @@ class Network:
         def glorot() -> keras.Initializer:
             return keras.initializers.GlorotUniform(next(seeds))
 
-        topics, topic_width = topic_embeddings.shape
+        (topics, topic_width), width = topic_embeddings.shape, word_vectors.shape[1]
         shared: dict[str, Any] = {
             "topic_width": topic_width,
             "topic_level": topic_level,
@@ -82,13 +85,22 @@ class Network:
         self.head = keras.layers.Dense(classes, kernel_initializer="zeros")
         self._mean_vector = settings.mean_vector
 
-        shapes = [(None, None, width), (None, None, topics), (None, topics)]
+        self.projection = None
+        if settings.rank is not None and settings.rank < width:
+            axes = _principal_axes(word_vectors, settings.rank)
+            self.projection = keras.layers.Dense(
+                settings.rank, use_bias=False, kernel_initializer=lambda *_, **__: axes
+            )
+            self.projection.build((None, width))
+
+        shapes = [(None, None, min(settings.rank or width, width)), (None, None, topics), (None, topics)]
         self.encoder.build(shapes)
         shape = (None, self.encoder.compute_output_shape(shapes)[1] + width * self._mean_vector)
         for layer in (*self.hidden, self.head):
             layer.build(shape)
             shape = layer.compute_output_shape(shape)
-        self.weights = [weight.value for layer in (self.encoder, *self.hidden, self.head) for weight in layer.weights]
+        layers = (self.encoder, *self.hidden, self.head, *filter(None, [self.projection]))
+        self.weights = [weight.value for layer in layers for weight in layer.weights]
 
     @property
     def feature_width(self) -> int:
@@ -112,16 +124,15 @@ class Network:
             gates: To explain an answer, `[tokens, 1]` factors for what each token brings.
         """
         keys, index = tf.unique(texts.keys)
-        vectors = look_up(keys)
-        topics = self.inference and self.inference.word_topics(texts.ids, texts.lengths, texts.topics)
+        vectors, layout = look_up(keys), texts.layout
+        topics, sentences = self.inference.topics(texts.ids, layout, texts.topics) if self.inference else (None, None)
         if gates is not None:
             vectors, index = tf.gather(vectors, index) * gates, tf.range(tf.size(index))
             topics = None if topics is None else topics * gates
-        words = PackedWords(vectors, index, topics, texts.lengths)
-        features = self.encoder.encode_packed(words, texts.topics)
+        narrowed = self.projection(vectors) if self.projection else vectors
+        features = self.encoder.encode_packed(PackedWords(narrowed, index, topics, layout), sentences)
         if self._mean_vector:
-            rows, _ = locate_tokens(words.lengths)
-            sums = tf.sparse.segment_sum(words.vectors, words.index, rows, num_segments=tf.size(words.lengths))
+            sums = tf.sparse.segment_sum(vectors, index, layout.rows, num_segments=layout.batch)
             features = tf.concat([features, WORD_NORM * tf.math.l2_normalize(sums, axis=1, epsilon=1e-3)], axis=1)
         for layer in self.hidden:
             features = layer(features)  # Eq. 12
@@ -133,6 +144,12 @@ class Network:
             self.encoder.limit_norms(max_norm)
         for layer in (*self.hidden, self.head):
             shrink_columns([layer.kernel.value], tf.norm(layer.kernel.value, axis=0), max_norm)
+
+
+def _principal_axes(word_vectors: np.ndarray, count: int) -> np.ndarray:
+    """Returns the `[width, count]` directions that keep most of the frequent words' vectors."""
+    frequent = word_vectors[:_FREQUENT_WORDS].astype(np.float64)
+    return np.linalg.eigh(frequent.T @ frequent)[1][:, ::-1][:, :count].astype(np.float32)
 
 
 class Member(NamedTuple):

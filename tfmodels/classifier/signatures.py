@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfmodels.classifier.calibration import Calibration
 from tfmodels.classifier.network import Member, Texts
 from tfmodels.layers.contextual import ContextualVectors
+from tfmodels.text.layout import Layout
 from tfmodels.text.pretrained import PretrainedVectors
 from tfmodels.text.tables import QuantizedTable
 from tfmodels.text.tokenizer import split_words, to_strings
@@ -91,7 +92,7 @@ class ServedClassifier:
         logits = self._logits(batch)
         scaled = logits / self.calibration.temperature
         probabilities = tf.sigmoid(scaled) if self._multi_label else tf.nn.softmax(scaled)
-        confidence, has_words = tf.reduce_max(probabilities, axis=1), batch.texts.lengths > 0
+        confidence, has_words = tf.reduce_max(probabilities, axis=1), batch.texts.layout.lengths > 0
         outputs = {
             "label": tf.gather(labels, tf.argmax(logits, axis=1)),
             "confidence": confidence,
@@ -129,7 +130,7 @@ class ServedClassifier:
 
     def _read(self, texts: tf.Tensor) -> _Batch:
         tokens, truncated = self._preprocessor.split(texts)
-        lengths = tf.cast(tokens.row_lengths(), tf.int32)
+        lengths = Layout.of(tf.cast(tokens.row_lengths(), tf.int32))
         ids, states, topics = self.module.ids.lookup(tokens.values), None, None
         if self._contextual:
             states, too_many_pieces = self._contextual(tokens)
@@ -173,8 +174,8 @@ class ServedClassifier:
     def _name_topics(self, batch: _Batch) -> tf.Tensor:
         """Returns each text's leading topics by their top words, with "" for those that it hardly has."""
         if batch.texts.topics is None:
-            return tf.fill([tf.size(batch.texts.lengths), _TOPICS_SHOWN], "")
+            return tf.fill([tf.size(batch.texts.layout.lengths), _TOPICS_SHOWN], "")
         names = [", ".join(words[:_WORDS_OF_A_TOPIC]) for words in self._preprocessor.topics["top_words"]]
         shares, topics = tf.math.top_k(tf.pad(batch.texts.topics, [[0, 0], [0, _TOPICS_SHOWN]]), _TOPICS_SHOWN)
-        shown = (shares >= 0.25 * shares[:, :1]) & (batch.texts.lengths > 0)[:, None]
+        shown = (shares >= 0.25 * shares[:, :1]) & (batch.texts.layout.lengths > 0)[:, None]
         return tf.where(shown, tf.gather(names + [""] * _TOPICS_SHOWN, topics), "")

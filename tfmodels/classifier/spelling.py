@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
-from tfmodels.layers.topic_aware import locate_tokens
 from tfmodels.reports.baseline import fit_linear
+from tfmodels.text.layout import Layout
 from tfmodels.text.tables import QuantizedTable
 from tfmodels.text.tokenizer import split_in_chunks
 from tfmodels.text.vocabulary import Vocabulary, word_table
@@ -90,7 +90,7 @@ def _grams(tokens: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
     # The longest n-gram reaches at most two tokens further.
     following = [tf.where(rows[n:][: tf.size(words)] == rows[:-2], padded[n:][: tf.size(words)], "") for n in (1, 2)]
     spans = tf.strings.join([words, *following]) + " "
-    owners, starts = locate_tokens(tf.strings.length(words, unit="UTF8_CHAR"))
+    owners, starts, _ = Layout.of(tf.strings.length(words, unit="UTF8_CHAR"))
     room = tf.gather(tf.strings.length(spans, unit="UTF8_CHAR"), owners) - starts
     fitting = tf.where(room[:, None] >= _SIZES)
     owners, starts = tf.gather(owners, fitting[:, 0]), tf.gather(starts, fitting[:, 0])

@@ -8,7 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfmodels.layers.max_norm import shrink_columns
-from tfmodels.layers.topic_aware import TopicAwareLayer, locate_tokens
+from tfmodels.layers.topic_aware import TopicAwareLayer
+from tfmodels.text.layout import Layout, column
 
 
 @keras.saving.register_keras_serializable(package="tfmodels")
@@ -48,21 +49,20 @@ class TopCNN(TopicAwareLayer):
         super().build(input_shape)
         self.bias = self.add_weight(shape=(self._composed_width,), initializer="zeros", name="bias")
 
-    def _compose(self, projected: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    def _compose(self, projected: tf.Tensor, layout: Layout) -> tf.Tensor:
         taps, kinds = len(self._tap_offsets), len(self.filter_widths)
-        rows, positions = locate_tokens(lengths)
-        remaining = (tf.gather(lengths, rows) - positions)[:, None]
-        fits = (remaining >= np.array(self.filter_widths, np.int32)) | tf.equal(positions, 0)[:, None]  # Eq. 6
+        remaining = column(tf.gather(layout.lengths, layout.rows) - layout.positions)
 
-        # Eq. 5: the window at token n sums tap t of token n + offset[t]. `used` numbers the (token, tap) pairs.
-        used = _true_positions(tf.gather(fits, self._tap_kinds, axis=1) & (remaining > self._tap_offsets))
-        offsets = tf.gather(self._tap_offsets, used % taps)
-        window_ids = tf.cumsum(tf.cast(tf.equal(offsets, 0), tf.int32)) - 1
-        windows = tf.sparse.segment_sum(tf.reshape(projected, [-1, self.filters]), used + offsets * taps, window_ids)
+        # Eq. 5: the window at token n sums tap t of token n + offset[t], as far as the text goes.
+        tokens, used = tf.unstack(tf.where(remaining > self._tap_offsets), 2, axis=1)
+        sources = tokens * taps + tf.gather(self._tap_offsets * taps + np.arange(taps, dtype=np.int64), used)
+        targets = tokens * kinds + tf.gather(self._tap_kinds.astype(np.int64), used)
+        windows = tf.sparse.segment_sum(tf.reshape(projected, [-1, self.filters]), sources, targets)
 
-        # Eq. 7. The bias and the ReLU keep order, so they can follow the maximum.
-        pools = tf.gather(tf.reshape(rows[:, None] * kinds + tf.range(kinds), [-1]), _true_positions(fits))
-        pooled = tf.math.unsorted_segment_max(windows, pools, tf.size(lengths) * kinds)
+        # Eqs. 6 and 7. A negative pool is left out. The bias and the ReLU keep order, so they can follow the maximum.
+        fits = (remaining >= np.array(self.filter_widths, np.int32)) | column(tf.equal(layout.positions, 0))
+        pools = tf.where(fits, column(layout.rows * kinds) + np.arange(kinds, dtype=np.int32), -1)
+        pooled = tf.math.unsorted_segment_max(windows, tf.reshape(pools, [-1]), layout.batch * kinds)
         return tf.nn.relu(tf.reshape(pooled, [-1, self._composed_width]) + self.bias)
 
     def limit_norms(self, max_norm: float) -> None:
@@ -75,7 +75,3 @@ class TopCNN(TopicAwareLayer):
     def get_config(self) -> dict[str, Any]:
         """Returns the arguments that rebuild the layer."""
         return {**super().get_config(), "filter_widths": list(self.filter_widths), "filters": self.filters}
-
-
-def _true_positions(flags: tf.Tensor) -> tf.Tensor:
-    return tf.cast(tf.where(tf.reshape(flags, [-1]))[:, 0], tf.int32)

@@ -6,7 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfmodels.layers.topic_aware import TopicAwareLayer, locate_tokens
+from tfmodels.layers.topic_aware import TopicAwareLayer
+from tfmodels.text.layout import Layout
 
 
 @keras.saving.register_keras_serializable(package="tfmodels")
@@ -50,9 +51,9 @@ class TopLSTM(TopicAwareLayer):
         )
         self.bias = self._add_weight_from(tf.repeat([0.0, 1.0, 0.0, 0.0], self.units), "bias")  # start by remembering
 
-    def _compose(self, projected: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    def _compose(self, projected: tf.Tensor, layout: Layout) -> tf.Tensor:
         # Tokens are regrouped by step, longest text first, so the texts still running are always the leading rows.
-        rows, positions = locate_tokens(lengths)
+        rows, positions, lengths = layout
         batch, steps = tf.size(lengths), tf.maximum(tf.reduce_max(lengths), 1)
         ranks = tf.math.invert_permutation(tf.math.top_k(lengths, batch).indices)
         running = tf.math.unsorted_segment_sum(tf.ones_like(positions), positions, steps)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from tfmodels.text.layout import Layout
+
 _LEVELS = ("none", "word", "sentence", "both")
 
 
@@ -16,21 +18,13 @@ class PackedWords(NamedTuple):
         vectors: `[distinct, width]` word vectors. A word that recurs in the batch need appear only once.
         index: `[tokens]` int32, each token's row in `vectors`.
         topics: `[tokens, topics]`, p(z|w,s).
-        lengths: `[batch]` int32, the number of tokens in each text.
+        layout: Where the tokens lie.
     """
 
     vectors: tf.Tensor
     index: tf.Tensor
     topics: tf.Tensor
-    lengths: tf.Tensor
-
-
-def locate_tokens(lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns, for every packed token, the text that it belongs to and its position there."""
-    tokens = tf.range(tf.reduce_sum(lengths))
-    ends = tf.cumsum(lengths)
-    rows = tf.raw_ops.UpperBound(sorted_inputs=ends[None], values=tokens[None])[0]
-    return rows, tokens - tf.gather(ends - lengths, rows)
+    layout: Layout
 
 
 class TopicAwareLayer(keras.layers.Layer):
@@ -73,7 +67,7 @@ class TopicAwareLayer(keras.layers.Layer):
         """The width of the composition's result."""
         raise NotImplementedError
 
-    def _compose(self, projected: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    def _compose(self, projected: tf.Tensor, layout: Layout) -> tf.Tensor:
         """Turns `[tokens, _projected_width]` into `[batch, _composed_width]`."""
         raise NotImplementedError
 
@@ -119,7 +113,7 @@ class TopicAwareLayer(keras.layers.Layer):
             vectors=tf.gather_nd(word_vectors, real),
             index=tf.range(tf.shape(real)[0]),
             topics=tf.gather_nd(word_topics, real),
-            lengths=tf.reduce_sum(tf.cast(mask, tf.int32), axis=1),
+            layout=Layout.of(tf.reduce_sum(tf.cast(mask, tf.int32), axis=1)),
         )
         return self.encode_packed(words, sentence_topics)
 
@@ -129,7 +123,8 @@ class TopicAwareLayer(keras.layers.Layer):
         if self._word_level:
             # Eq. 2 is linear, so the topic embeddings fold into the kernel: a token costs one row for each topic.
             projected += tf.matmul(words.topics, tf.matmul(self.topic_embeddings, self.topic_kernel))
-        composed = tf.ensure_shape(self._compose(projected, words.lengths), [None, self._composed_width])
+        composed = self._compose(projected, words.layout)
+        composed.set_shape([None, self._composed_width])
         if not self._sentence_level:
             return composed
         return tf.concat([composed, tf.matmul(sentence_topics, self.topic_embeddings)], axis=1)  # Eqs. 10 and 11

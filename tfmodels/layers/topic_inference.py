@@ -4,11 +4,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfmodels.btm.parameters import TopicModel
-from tfmodels.layers.topic_aware import locate_tokens
+from tfmodels.text.layout import Layout, column, true_places
 
 
 class TopicInference(tf.Module):
-    """Gives texts and their words topic distributions. Texts are packed: `[tokens]` ids and `[batch]` lengths.
+    """Gives texts and their words topic distributions. Texts are packed: `[tokens]` ids and their layout.
 
     Args:
         theta: `[topics]`, p(z).
@@ -30,31 +30,35 @@ class TopicInference(tf.Module):
         """Returns the inference of a fitted model."""
         return cls(model.theta, model.phi, model.window)
 
-    def sentence_topics(self, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    def sentence_topics(self, ids: tf.Tensor, layout: Layout) -> tf.Tensor:
         """Returns `[batch, topics]`, p(z|s): the mean of p(z|b) over a text's biterms.
 
         One known word gives normalised θφ, and none gives θ.
         """
-        batch, phi_rows = tf.size(lengths), tf.gather(self._rows, ids)
-        known = tf.where(phi_rows > 0)[:, 0]
-        texts = tf.gather(locate_tokens(lengths)[0], known)
-        phi = tf.gather(self._phi, tf.gather(phi_rows, known))
-        counts = tf.math.unsorted_segment_sum(tf.ones_like(texts), texts, batch)
-        remaining = tf.gather(tf.cumsum(counts), texts) - tf.range(tf.size(texts))
+        return self.topics(ids, layout)[1]
 
-        pairs = tf.where(remaining[:, None] > tf.range(1, self._window))
-        first, second = pairs[:, 0], pairs[:, 0] + pairs[:, 1] + 1
-        weighted = phi * self._theta
-        biterms = _normalize(tf.gather(weighted, first) * tf.gather(phi, second))
-        from_biterms = tf.math.unsorted_segment_sum(biterms, tf.gather(texts, first), batch)
-        from_words = tf.math.unsorted_segment_sum(weighted, texts, batch)
-        counts = counts[:, None]
-        return _normalize(tf.where(counts > 1, from_biterms, tf.where(counts > 0, from_words, self._theta)))
+    def topics(self, ids: tf.Tensor, layout: Layout, sentences: tf.Tensor | None = None) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns `[tokens, topics]`, p(z|w,s) ∝ p(w|z) p(z|s) (Eq. 1), and p(z|s), which is inferred unless given.
 
-    def word_topics(self, ids: tf.Tensor, lengths: tf.Tensor, sentence_topics: tf.Tensor) -> tf.Tensor:
-        """Returns `[tokens, topics]`, p(z|w,s) ∝ p(w|z) p(z|s) (Eq. 1). An unknown word takes p(z|s)."""
-        phi = tf.gather(self._phi, tf.gather(self._rows, ids))
-        return _normalize(phi * tf.gather(sentence_topics, locate_tokens(lengths)[0]))
+        An unknown word takes p(z|s).
+        """
+        phi_rows = tf.gather(self._rows, ids)
+        phi = tf.gather(self._phi, phi_rows)
+        if sentences is None:
+            known = true_places(phi_rows > 0)
+            sentences = self._infer(tf.gather(phi, known), tf.gather(layout.rows, known), layout.batch)
+        return _normalize(phi * tf.gather(sentences, layout.rows)), sentences
+
+    def _infer(self, phi: tf.Tensor, rows: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
+        ahead = column(tf.range(tf.size(rows, tf.int64))) + np.arange(1, self._window)
+        together = tf.equal(tf.gather(tf.pad(rows, [[0, self._window]], constant_values=-1), ahead), column(rows))
+        pairs = tf.where(together)
+        first, weighted = tf.unstack(pairs, 2, axis=1)[0], phi * self._theta
+        biterms = _normalize(tf.gather(weighted, first) * tf.gather(phi, tf.gather_nd(ahead, pairs)))
+        from_biterms = tf.math.unsorted_segment_sum(biterms, tf.gather(rows, first), batch)
+        # Each fallback is too small to show beside what comes before it, which saves choosing between them.
+        from_words = tf.math.unsorted_segment_sum(weighted, rows, batch)
+        return _normalize(from_biterms + 1e-10 * from_words + 1e-28 * self._theta)
 
 
 def _normalize(weights: tf.Tensor) -> tf.Tensor:

@@ -90,9 +90,9 @@ def load_pretrained(vectors: str, vocabulary: Vocabulary, max_width: int) -> Pre
         max_width: Wider tables are reduced to their principal components.
     """
     source = _choose_encoder(vocabulary) if vectors == "auto" else vectors
-    path = Path(source)
+    path = Path(source).expanduser()
     pieces = not path.is_file()
-    if pieces and not path.is_dir() and (path.suffix in _FILE_SUFFIXES or source.startswith((".", "/"))):
+    if pieces and not path.is_dir() and (path.suffix in _FILE_SUFFIXES or source.startswith((".", "/", "~"))):
         raise TfmodelsError(f"--vectors: there is no file or folder {source}.")
     entries, table = _read_encoder(source) if pieces else read_vectors(path, set(vocabulary.words), _FILE_WORDS)
     table = table - table.mean(axis=0)

@@ -1,10 +1,12 @@
 """The one word splitter, used in preprocessing, training and the serving graph."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from tfmodels.text.layout import Layout
 from tfmodels.text.mail import strip_mail
 
 BYTES_PER_TOKEN = 32
@@ -17,7 +19,20 @@ _STANDS_ALONE = rf"(?:[^\p{{L}}\p{{N}}\p{{M}}\p{{Z}}]|{_UNSPACED})\p{{M}}*"
 _CHUNK_CHARACTERS = 1_000_000
 
 
-def split_words(texts: tf.Tensor, max_tokens: int, clean_mail: bool = False) -> tuple[tf.RaggedTensor, tf.Tensor]:
+class Tokens(NamedTuple):
+    """A batch's `[tokens]` words, end to end, with `[batch]` flags for the texts that were cut."""
+
+    words: tf.Tensor
+    layout: Layout
+    truncated: tf.Tensor
+
+    @property
+    def ragged(self) -> tf.RaggedTensor:
+        """The words as `[batch, None]`."""
+        return tf.RaggedTensor.from_row_lengths(self.words, tf.cast(self.layout.lengths, tf.int64), validate=False)
+
+
+def tokenize(texts: tf.Tensor, max_tokens: int, clean_mail: bool = False) -> Tokens:
     """Splits texts into normalised, case-folded words.
 
     Punctuation, symbols and each character of a script without spaces are tokens of their own.
@@ -26,25 +41,25 @@ def split_words(texts: tf.Tensor, max_tokens: int, clean_mail: bool = False) -> 
         texts: `[batch]` strings, which need not be valid UTF-8.
         max_tokens: How many tokens of a text to keep.
         clean_mail: Whether to leave out HTML and quoted replies.
-
-    Returns:
-        The `[batch, None]` tokens, and `[batch]` flags for the texts that were cut.
     """
     max_bytes = max_tokens * BYTES_PER_TOKEN
     clean = tf.strings.unicode_transcode(tf.strings.substr(texts, 0, max_bytes), "UTF-8", "UTF-8")
     clean = strip_mail(clean) if clean_mail else clean
     clean = tf_text.case_fold_utf8(tf.strings.regex_replace(clean, _BLANKED, " "))  # applies NFKC as well
     clean = tf.strings.regex_replace(clean, "[‘’]", "'")  # phones and word processors curl apostrophes
-    spaced = tf.strings.regex_replace(clean, _STANDS_ALONE, r" \0 ")
-    # The sparse form gives each token's row and position, so the cut needs no ragged slicing, which is slow.
-    words = tf.raw_ops.StringSplitV2(input=spaced, sep="")
-    kept = tf.where(words.indices[:, 1] < max_tokens)[:, 0]
-    rows = words.indices[:, 0]
+    found = tf.raw_ops.StringSplitV2(input=tf.strings.regex_replace(clean, _STANDS_ALONE, r" \0 "), sep="")
+    rows, positions = tf.unstack(tf.cast(found.indices, tf.int32), 2, axis=1)
     lengths = tf.math.unsorted_segment_sum(tf.ones_like(rows), rows, tf.size(texts))
-    tokens = tf.RaggedTensor.from_row_lengths(
-        tf.gather(words.values, kept), tf.minimum(lengths, max_tokens), validate=False
+    layout, kept = Layout(rows, positions, lengths).first(max_tokens)
+    return Tokens(
+        tf.gather(found.values, kept), layout, (lengths > max_tokens) | (tf.strings.length(texts) > max_bytes)
     )
-    return tokens, (lengths > max_tokens) | (tf.strings.length(texts) > max_bytes)
+
+
+def split_words(texts: tf.Tensor, max_tokens: int, clean_mail: bool = False) -> tuple[tf.RaggedTensor, tf.Tensor]:
+    """Returns `tokenize`'s words as `[batch, None]`, and its `[batch]` flags for the texts that were cut."""
+    tokens = tokenize(texts, max_tokens, clean_mail)
+    return tokens.ragged, tokens.truncated
 
 
 def to_strings(texts: Sequence[str]) -> tf.Tensor:

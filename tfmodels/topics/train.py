@@ -12,6 +12,7 @@ from tfmodels.exports.writing import Servable, write_model
 from tfmodels.layers.topic_inference import TopicInference
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import TopicSettings, exportable
+from tfmodels.text.layout import Layout
 from tfmodels.topics.preprocessor import Preprocessor
 from tfmodels.topics.records import prepare
 from tfmodels.topics.report import log_topics, write_report
@@ -27,8 +28,8 @@ class _TopicSignature(tf.Module):
 
     def __call__(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
         tokens, truncated = self._split(texts)
-        ids, lengths = self._ids.lookup(tokens.values), tf.cast(tokens.row_lengths(), tf.int32)
-        return {"topics": self._inference.sentence_topics(ids, lengths), "truncated": truncated}
+        ids, layout = self._ids.lookup(tokens.values), Layout.of(tf.cast(tokens.row_lengths(), tf.int32))
+        return {"topics": self._inference.sentence_topics(ids, layout), "truncated": truncated}
 
 
 def split(corpus: Corpus, settings: TopicSettings, *, test_fraction: float) -> Corpus:

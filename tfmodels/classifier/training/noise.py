@@ -3,8 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.layers.topic_aware import locate_tokens
 from tfmodels.settings import ClassifierSettings
+from tfmodels.text.layout import Layout
 from tfmodels.text.pretrained import WORD_NORM
 
 _POOL = 4093  # a prime, so that strides through the pool seldom meet
@@ -25,7 +25,7 @@ class Noise:
 
     def drop_words(self, lengths: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Leaves a share of the packed tokens out. Returns the positions of the rest, and the texts' new lengths."""
-        rows, positions = locate_tokens(lengths)
+        rows, positions, _ = Layout.of(lengths)
         places = ((rows + _first_row(tf.size(lengths))) * _ROW_STRIDE + positions) % _POOL
         kept = tf.gather(self._uniform([_POOL], step, 0), places) >= self._settings.word_dropout
         return tf.where(kept)[:, 0], tf.math.unsorted_segment_sum(tf.cast(kept, tf.int32), rows, tf.size(lengths))

@@ -13,6 +13,7 @@ from tfmodels.classifier.training.start import Start
 from tfmodels.classifier.vectors.words import WordTable
 from tfmodels.layers.topic_inference import TopicInference
 from tfmodels.settings import ClassifierSettings
+from tfmodels.text.layout import Layout
 from tfmodels.training.optimizers import Adadelta, Adam
 
 
@@ -22,8 +23,8 @@ class _Model:
     def __init__(self, settings: ClassifierSettings, level: str, start: Start):
         self._contextual, self._width = settings.contextual, start.word_vectors.shape[1]
         model, classes = start.topic_model, len(start.class_weights)
-        inference = TopicInference(model.theta, model.phi, model.window) if model else None
-        self.network = Network(settings, level, start.topic_embeddings, self._width, classes, inference)
+        inference = TopicInference.of(model) if model else None
+        self.network = Network(settings, level, start.topic_embeddings, start.word_vectors, classes, inference)
         self.table = WordTable(start.word_vectors, start.learned_words)
         self.weights = [*self.network.weights, *self.table.weights]
 
@@ -41,7 +42,7 @@ class _Model:
                 vectors, words = self.table(keys), keys
             return noise.perturb(vectors, words, step) if noise else vectors
 
-        texts = Texts(kept if self._contextual else ids, ids, lengths, batch.topics)
+        texts = Texts(kept if self._contextual else ids, ids, Layout.of(lengths), batch.topics)
         return self.network.logits(texts, look_up, dropout_mask=mask)
 
 

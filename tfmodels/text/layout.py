@@ -1,0 +1,47 @@
+"""Where the tokens of a batch lie, when its texts are laid end to end.
+
+Serving one text costs about as much as the number of ops in its graph, so this and the served layers avoid slices and
+ragged tensors, each of which brings several.
+"""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+
+class Layout(NamedTuple):
+    """The `[tokens]` text and position of each token, and the `[batch]` lengths of the texts; all int32."""
+
+    rows: tf.Tensor
+    positions: tf.Tensor
+    lengths: tf.Tensor
+
+    @classmethod
+    def of(cls, lengths: tf.Tensor) -> "Layout":
+        """Returns the layout of texts with these lengths."""
+        tokens, ends = tf.range(tf.reduce_sum(lengths)), tf.cumsum(lengths)
+        rows = tf.raw_ops.UpperBound(sorted_inputs=tf.expand_dims(ends, 0), values=tf.expand_dims(tokens, 0))
+        rows = tf.squeeze(rows, 0)
+        return cls(rows, tokens - tf.gather(ends - lengths, rows), lengths)
+
+    @property
+    def batch(self) -> tf.Tensor:
+        """The number of texts."""
+        return tf.size(self.lengths)
+
+    def first(self, count: int) -> tuple["Layout", tf.Tensor]:
+        """Returns the layout of each text's first `count` tokens, and where those are in this one."""
+        kept = true_places(self.positions < count)
+        return Layout(
+            tf.gather(self.rows, kept), tf.gather(self.positions, kept), tf.minimum(self.lengths, count)
+        ), kept
+
+
+def true_places(flags: tf.Tensor) -> tf.Tensor:
+    """Returns the int64 positions at which a vector is true."""
+    return tf.squeeze(tf.where(flags), 1)
+
+
+def column(vector: tf.Tensor) -> tf.Tensor:
+    """Returns `[n]` as `[n, 1]`."""
+    return tf.expand_dims(vector, 1)
