@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _pipeline(flags: argparse.Namespace) -> int:
-    from tfmodels.orchestration import installation, plan, quiet, summary
+    from tfmodels.orchestration import installation, plan, process, summary
 
     installation.require_tfx()
     settings = chosen_settings(flags)
@@ -33,7 +33,7 @@ def _pipeline(flags: argparse.Namespace) -> int:
     planned = plan.plan_local_run(
         chosen_source(flags), settings, gate, root=flags.pipeline_root, export_dir=flags.export_dir
     )
-    with quiet.local_tfx(flags.verbose):
+    with process.local_tfx(flags.verbose):
         load_tensorflow()
         from tfmodels.orchestration.local import run_locally
 

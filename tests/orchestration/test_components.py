@@ -19,11 +19,11 @@ def test_a_corpus_survives_the_examples_artifact_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(examples, "_FILE_ROWS", 2)
     texts = ["déjà vu 💳", "", "a\x00b\n", "half \ud83d", "last"]
     labels = [("a", "b"), (), ("007",), ("é",), ("a",)]
-    train = Rows(
-        texts, labels, ids=["x", "", "z", "1", "2"], groups=["g", "g", "", "h", "h"], weights=[1, 0, 0.5, 2, 1]
-    )
+    ids, groups, kept = ["x", "", "z", "1", "2"], ["g", "g", "", "h", "h"], [{"città": text} for text in texts]
+    train = Rows(texts, labels, ids, groups, weights=[1, 0, 0.5, 2, 1], kept=kept)
     queries = Queries(["query"], [{"x": 2.0}])
-    corpus = Corpus("odd", train, Rows(), Rows(["test"], [("a",)]), ["more"], ["other"], queries, multi_label=True)
+    parts = train, Rows(), Rows(["test"], [("a",)]), ["more"], ["other"]
+    corpus = Corpus("odd", *parts, queries, multi_label=True, columns={"text": ["body"], "width": 3})
     artifact = Examples()
     artifact.uri = str(tmp_path)
     examples.write_corpus(corpus, artifact)

@@ -7,7 +7,7 @@ from tfx.types import Artifact
 
 from tfmodels.errors import TfmodelsError
 from tfmodels.exports.loading import read_metadata
-from tfmodels.orchestration.storage import saved_model
+from tfmodels.orchestration.artifacts import saved_model
 
 
 class ServedBlessedModelStrategy(LatestBlessedModelStrategy):

@@ -44,7 +44,8 @@ def make_pipeline(
     """Returns the pipeline of a classifier or of BHSG, whichever `settings["model"]` names, for any TFX runner.
 
     Args:
-        root: The folder or URL for artifacts. A local one also holds ML Metadata, in SQLite.
+        root: The folder or URL for artifacts. A local one also holds ML Metadata, in SQLite; beside a URL, the
+            local and Beam runners keep that under runs/.
         export_dir: The folder or URL that a model which passes the gate is pushed to.
         data: The DATA and FILES flags by their names in Python, such as `{"dataset": "trec"}` or
             `{"data": "tickets.csv", "text_columns": ["subject", "body"]}`. By default, the sample.
@@ -73,13 +74,15 @@ def build(plan: Plan, beam_arguments: Sequence[str] = _LOCAL_BEAM_ARGUMENTS) -> 
     examples = example_gen.outputs["examples"]
     record_gen, training = _training_steps(plan, examples)
     steps = [example_gen, *_data_checks(examples), record_gen, training, *_gate_steps(plan, examples, training)]
-    store = tfx.orchestration.metadata.sqlite_metadata_connection_config
+    # SQLite needs a local file. Vertex AI has a store of its own, and ignores this one.
+    folder = planning.absolute(os.path.join("runs", f"pipeline-{plan.name}")) if "://" in plan.root else plan.root
+    store = tfx.orchestration.metadata.sqlite_metadata_connection_config(os.path.join(folder, METADATA_FILE))
     return tfx.dsl.Pipeline(
         pipeline_name=plan.name,
         pipeline_root=plan.root,
         components=steps,
         enable_cache=plan.fingerprint is not None,
-        metadata_connection_config=None if "://" in plan.root else store(os.path.join(plan.root, METADATA_FILE)),
+        metadata_connection_config=store,
         beam_pipeline_args=list(beam_arguments),
     )
 
@@ -125,7 +128,7 @@ def _training_steps(plan: Plan, examples: Any) -> tuple[Any, Any]:
 def _gate_steps(plan: Plan, examples: Any, training: Any) -> list[Any]:
     model = training.outputs["model"]
     strategy: dict[str, Any] = {"strategy_class": ServedBlessedModelStrategy, "config": {"export_dir": plan.export_dir}}
-    if "://" in plan.root or "://" in plan.export_dir:  # Kubeflow knows only TFX's own strategies
+    if "://" in plan.root or "://" in plan.export_dir:  # Vertex AI knows only TFX's own strategies
         strategy = {"strategy_class": tfx.dsl.experimental.LatestBlessedModelStrategy}
     resolver = tfx.dsl.Resolver(
         **strategy, model=tfx.dsl.Channel(type=Model), model_blessing=tfx.dsl.Channel(type=ModelBlessing)

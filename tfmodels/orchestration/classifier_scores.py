@@ -10,10 +10,10 @@ from tfx.types.standard_artifacts import Examples, Model
 
 from tfmodels.data.splits import normalize
 from tfmodels.orchestration import gate
+from tfmodels.orchestration.artifacts import saved_model
 from tfmodels.orchestration.examples import file_pattern, parse, read_corpus
 from tfmodels.orchestration.held_out import unlearned
 from tfmodels.orchestration.predict import Predict
-from tfmodels.orchestration.storage import saved_model
 
 
 @component(use_beam=True)

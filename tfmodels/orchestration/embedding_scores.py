@@ -20,9 +20,9 @@ from tfmodels.data.splits import bucket
 from tfmodels.errors import TfmodelsError
 from tfmodels.exports.loading import ServedModel
 from tfmodels.orchestration import gate
+from tfmodels.orchestration.artifacts import local_copy, saved_model
 from tfmodels.orchestration.examples import read_corpus, token_counts
 from tfmodels.orchestration.held_out import unlearned
-from tfmodels.orchestration.storage import local_copy, saved_model
 from tfmodels.text.tokenizer import split_in_chunks
 
 _MOST_PROBE_ROWS = 50_000

@@ -16,7 +16,7 @@ from tfmodels.data.corpus import Corpus, Queries, Rows
 from tfmodels.errors import TfmodelsError, warn
 from tfmodels.kinds import KINDS
 from tfmodels.orchestration import plan
-from tfmodels.orchestration.storage import split_file
+from tfmodels.orchestration.artifacts import split_file
 from tfmodels.storage import read_json, write_json
 from tfmodels.text.tokenizer import split_in_chunks
 
@@ -40,7 +40,8 @@ def ExampleGen(  # noqa: N802
 
     Args:
         examples: The splits train, validation, test and unlabeled, of which only those with rows exist. An example
-            has `row`, `text` and `length` (in tokens), and the data's `label`, `id`, `group` and `weight`.
+            has `row`, `text` and `length` (in tokens), and the data's `label`, `id`, `group`, `weight`
+            and `kept` (the --keep-column cells, as a JSON object).
         data: The DATA and FILES flags, as a JSON object.
         kind: "classifier", or "bhsg" to keep the rows as loaded, since that model searches them all.
         validation_fraction: The share to split off, where the data has no validation rows.
@@ -73,6 +74,7 @@ def write_corpus(corpus: Corpus, examples: Examples) -> None:
         "name": corpus.name,
         "multi_label": corpus.multi_label,
         "columns": {split: _columns(rows) for split, rows in parts.items()},
+        "file_columns": dict(corpus.columns),
         "out_of_scope": list(corpus.out_of_scope),
         "queries": corpus.queries and dataclasses.asdict(corpus.queries),
     }
@@ -97,6 +99,7 @@ def read_corpus(uri: str) -> Corpus:
         out_of_scope=description["out_of_scope"],
         queries=description["queries"] and Queries(**description["queries"]),
         multi_label=description["multi_label"],
+        columns=description.get("file_columns", {}),
     )
 
 
@@ -120,6 +123,7 @@ def parse(record: bytes) -> dict[str, Any]:
         "ids": "".join(strings("id")),
         "groups": "".join(strings("group")),
         "weights": next(iter(features["weight"].float_list.value), 1.0),
+        "kept": json.loads("".join(strings("kept")) or "{}"),
     }
 
 
@@ -144,6 +148,8 @@ def _serialize(rows: Rows, first: int) -> Iterator[bytes]:
         cells = [(name, column[place]) for name, column in strings.items() if column is not None]
         for name, cell in [*cells, *(("label", label) for label in (rows.labels[place] if rows.labels else ()))]:
             features[name].bytes_list.value.append(cell.encode("utf-8", "surrogatepass"))
+        if rows.kept is not None:
+            features["kept"].bytes_list.value.append(json.dumps(dict(rows.kept[place])).encode())
         if rows.weights is not None:
             features["weight"].float_list.value.append(rows.weights[place])
         yield example.SerializeToString(deterministic=True)

@@ -14,8 +14,8 @@ import tensorflow_model_analysis as tfma
 from tensorflow_model_analysis.proto import config_pb2  # TFMA 0.52 no longer has these at its top level
 from tfx.types.standard_artifacts import Examples
 
+from tfmodels.orchestration.artifacts import split_file
 from tfmodels.orchestration.plan import Gate
-from tfmodels.orchestration.storage import split_file
 
 SPLIT = "gate"
 LENGTHS = ("0-5", "6-10", "11-20", "21-50", "51+")

@@ -103,8 +103,6 @@ def make_source(flags: Mapping[str, Any]) -> Source:
     if unknown := flags.keys() - {*own, *of_files}:
         raise TfmodelsError(f"data has no key {min(unknown)!r}. Its keys are: {', '.join([*own, *of_files])}.")
     options = {name: flags[name] for name in of_files if name in flags}
-    columns = options.get("text_columns", ())
-    options["text_columns"] = (columns,) if isinstance(columns, str) else tuple(columns)
     places = {name: os.fspath(flags[name]) for name in own if flags.get(name) is not None}
     return Source(**places, files=FileOptions(**options))
 

@@ -9,7 +9,7 @@ import numpy as np
 from apache_beam.utils.shared import Shared
 
 from tfmodels.exports.loading import ServedModel, resolve_version
-from tfmodels.orchestration.storage import local_copy
+from tfmodels.orchestration.artifacts import local_copy
 
 _BATCH_ROWS = 256
 

@@ -18,7 +18,7 @@ from tfmodels.errors import TfmodelsError
 from tfmodels.exports.check import check_model
 from tfmodels.exports.loading import read_metadata, resolve_version, verify_files
 from tfmodels.exports.writing import publish
-from tfmodels.orchestration.storage import local_copy, saved_model
+from tfmodels.orchestration.artifacts import local_copy, saved_model
 
 
 @component

@@ -25,7 +25,7 @@ def read_vectors(path: Path, wanted: Container[str], limit: int) -> tuple[list[s
     """
     vectors: dict[str, np.ndarray] = {}
     try:
-        with open(path, "rb") as raw:
+        with open(path.expanduser(), "rb") as raw:
             stream = gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw  # noqa: SIM115
             entries, binary = _entries(stream)  # type: ignore[arg-type]
             for spelling, numbers in entries:

@@ -4,11 +4,12 @@ import contextlib
 import json
 import logging
 import os
+import shutil
 from collections.abc import Iterator
 
 import tensorflow as tf
 
-from tfmodels.errors import TfmodelsError
+from tfmodels.errors import TfmodelsError, warn
 
 _log = logging.getLogger(__name__)
 
@@ -21,8 +22,18 @@ def make_strategy(devices: int | None = None) -> tf.distribute.Strategy:
         if devices is not None:
             raise TfmodelsError("--devices cannot be used with TF_CONFIG: each worker trains on its GPUs or its CPU.")
         _log.info("Waiting for the other workers in TF_CONFIG.")
-        return tf.distribute.MultiWorkerMirroredStrategy()
-    return local_strategy(devices)
+        strategy = tf.distribute.MultiWorkerMirroredStrategy()
+    else:
+        strategy = local_strategy(devices)
+    _log.info("Training on %s.", _describe_devices(strategy))
+    # TensorFlow's own complaint is among the messages that are hidden.
+    wants_gpus = devices is None and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+    if wants_gpus and shutil.which("nvidia-smi") and not tf.config.list_physical_devices("GPU"):
+        warn(
+            "This machine has an NVIDIA driver, but TensorFlow can use no GPU. In the tfmodels checkout, "
+            '`pip install ".[gpu]"` installs CUDA; --verbose shows what is missing.'
+        )
+    return strategy
 
 
 def local_strategy(devices: int | None = None) -> tf.distribute.Strategy:
@@ -33,9 +44,8 @@ def local_strategy(devices: int | None = None) -> tf.distribute.Strategy:
         cpu = tf.config.list_physical_devices("CPU")[0]
         if len(tf.config.get_logical_device_configuration(cpu) or ()) < devices:
             tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * devices)
-    return tf.distribute.MirroredStrategy(
-        [f"CPU:{index}" for index in range(devices or 1)], tf.distribute.ReductionToOneDevice()
-    )
+    # The reduction is left to TensorFlow, so that logical devices meet the same collective ops as GPUs do.
+    return tf.distribute.MirroredStrategy([f"CPU:{index}" for index in range(devices or 1)])
 
 
 def is_chief(strategy: tf.distribute.Strategy) -> bool:
@@ -75,6 +85,18 @@ def explain_lost_workers(strategy: tf.distribute.Strategy) -> Iterator[None]:
         if not isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
             raise
         raise TfmodelsError("Another worker has stopped. Start all of them again with --resume.") from error
+
+
+def _describe_devices(strategy: tf.distribute.Strategy) -> str:
+    own = [tf.DeviceSpec.from_string(device) for device in strategy.extended.worker_devices]
+    if own[0].device_type == "GPU":
+        details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+        names = ", ".join(sorted({each.get("device_name", "unnamed") for each in details}))
+        words = f"{len(own)} GPU{'s' if len(own) > 1 else ''} ({names})"
+    else:
+        words = "the CPU" if len(own) == 1 else f"{len(own)} logical CPU devices"
+    in_all = strategy.num_replicas_in_sync
+    return words if in_all == len(own) else f"{words}, with {in_all} devices in the cluster"
 
 
 def _describes_cluster(tf_config: str) -> bool:
