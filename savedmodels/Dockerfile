@@ -1,18 +1,11 @@
 # TF Serving with the models of production/ inside it:
 #   docker build -t my-models savedmodels
-FROM tensorflow/serving:2.20.0
+# The tag is that of tfmodels/serving/image.py. Later ones probably cannot normalise text: see docs/serving.md.
+FROM tensorflow/serving:2.19.1
 
-COPY models.config batching.config monitoring.config /config/
+COPY *.config *.sh /config/
 COPY production/ /models/
 
 USER 65534:65534
 EXPOSE 8500 8501
-ENTRYPOINT ["tensorflow_model_server", \
-    "--port=8500", \
-    "--rest_api_port=8501", \
-    "--model_config_file=/config/models.config", \
-    "--model_config_file_poll_wait_seconds=10", \
-    "--allow_version_labels_for_unavailable_models=true", \
-    "--enable_batching=true", \
-    "--batching_parameters_file=/config/batching.config", \
-    "--monitoring_config_file=/config/monitoring.config"]
+ENTRYPOINT ["bash", "/config/start.sh"]

@@ -48,6 +48,13 @@ find_uv() {
     fi || fail "Cannot install uv. That takes a network, and python3 with pip or venv (on Debian, python3-venv)."
 }
 
+# Like pip, uv should trust the system's certificates and use the index that pip is set up for.
+follow_pip() {
+    local index=${PIP_INDEX_URL:-$(python3 -m pip config get global.index-url 2>/dev/null || true)}
+    export UV_NATIVE_TLS=${UV_NATIVE_TLS:-1} UV_HTTP_TIMEOUT=${UV_HTTP_TIMEOUT:-300}
+    if [[ $index ]]; then export UV_DEFAULT_INDEX=${UV_DEFAULT_INDEX:-$index}; fi
+}
+
 # Brings a line's environment up to date, and sets $environment to its folder.
 set_up() {
     local line=$1 pins=$checkout/tools/pins/$1.txt python=">=3.11,<3.14" wanted
@@ -60,11 +67,7 @@ set_up() {
     find_uv
     echo "Installing the $line line in $environment. The first time takes a few minutes." >&2
     (
-        # Like pip, uv should trust the system's certificates and use the index that pip is set up for.
-        export UV_NATIVE_TLS=${UV_NATIVE_TLS:-1} UV_HTTP_TIMEOUT=${UV_HTTP_TIMEOUT:-300}
-        index=${PIP_INDEX_URL:-$(python3 -m pip config get global.index-url 2>/dev/null || true)}
-        if [[ $index ]]; then export UV_DEFAULT_INDEX=${UV_DEFAULT_INDEX:-$index}; fi
-
+        follow_pip
         cd "$checkout"
         if [[ ! -x $environment/bin/python || $(cat "$environment/line" 2>/dev/null || echo "$line") != "$line" ]]; then
             rm -rf "$environment"
@@ -74,4 +77,22 @@ set_up() {
         "$uv" pip install --quiet --python "$environment" --no-deps --requirement "$pins" --editable .
     ) >&2 || fail "Cannot install the $line line. Once the cause above is mended, run the same command again."
     echo "$wanted" >"$environment/installed"
+}
+
+# Succeeds if an NVIDIA driver lists a GPU that the user has not hidden.
+has_gpu() {
+    [[ ${CUDA_VISIBLE_DEVICES-all} && ${CUDA_VISIBLE_DEVICES:-} != -1 && $(nvidia-smi -L 2>/dev/null) == *"GPU 0"* ]]
+}
+
+# Adds the gpu extra to the environment that set_up has made for a line. Its TensorFlow chooses CUDA's version.
+add_cuda() {
+    if cmp -s "$environment/installed" "$environment/cuda"; then return; fi
+    find_uv
+    echo "This machine has an NVIDIA GPU. Installing CUDA, a few GB, in $environment." >&2
+    (
+        follow_pip
+        cd "$checkout"
+        "$uv" pip install --quiet --python "$environment" --constraint "tools/pins/$1.txt" --editable ".[gpu]"
+    ) >&2 || fail "Cannot install CUDA. Mend the cause above, or set CUDA_VISIBLE_DEVICES=-1 to train on the CPU."
+    cp "$environment/installed" "$environment/cuda"
 }

@@ -14,13 +14,19 @@ import tensorflow as tf
 from google.protobuf import json_format
 from tensorflow_serving.apis import get_model_metadata_pb2, predict_pb2, prediction_service_pb2_grpc
 
+from tfmodels import predict
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
+from tfmodels.exports import batching
 from tfmodels.serving import Client
-from tfmodels.serving import client as client_module
+from tfmodels.serving.client import client as client_module
 from tfmodels.serving.client.address import Address
 from tfmodels.serving.server import rest_json
 
-FAILURES = {"busy": (503, grpc.StatusCode.UNAVAILABLE), "bad": (400, grpc.StatusCode.INVALID_ARGUMENT)}
+FAILURES = {
+    "busy": (503, grpc.StatusCode.UNAVAILABLE, "as scripted"),
+    "bad": (400, grpc.StatusCode.INVALID_ARGUMENT, "as scripted"),
+    "no ICU": (500, grpc.StatusCode.INTERNAL, "U_FILE_ACCESS_ERROR: Could not retrieve ICU NFKC_CaseFold normalizer"),
+}
 
 
 class Script:
@@ -28,32 +34,41 @@ class Script:
 
     def __init__(self, model):
         self.model, self.events, self.batches, self.version = model, [], [], 1
-        self.finished = threading.Event()
+        self.signatures, self.finished = dict(model.metadata["signatures"]), threading.Event()
 
-    def predict(self, texts, signature):
+    def offer(self, signature, *outputs):
+        """Lists a signature with some of serving_default's outputs."""
+        whole = self.model.metadata["signatures"]["serving_default"]
+        self.signatures[signature] = {**whole, "outputs": {name: whole["outputs"][name] for name in outputs}}
+
+    def predict(self, texts, signature, outputs=()):
         self.batches.append(len(texts))
+        self.signature, self.filter = signature, list(outputs)
+        if signature not in self.signatures:
+            return FAILURES["bad"], {}
+        if signature == "label":
+            signature, outputs = "serving_default", self.signatures["label"]["outputs"]
         event = self.events.pop(0) if self.events else None
         self.version += event == "new version"
         if event == "slow":
             self.finished.wait(60)
-        return FAILURES.get(event), self.model.run(texts[1:] if event == "short" else texts, signature)
+        return FAILURES.get(event), self.model.run(texts[1:] if event == "short" else texts, signature, outputs)
 
 
 @contextlib.contextmanager
 def rest_server(script):
-    signatures = script.model.metadata["signatures"]
-
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            metadata = {"signature_def": {"signature_def": signatures}}
+            metadata = {"signature_def": {"signature_def": script.signatures}}
             self.reply(200, {"model_spec": {"version": str(script.version)}, "metadata": metadata})
 
         def do_POST(self):
             script.asked = self.path
-            request = rest_json.read_request(self.rfile.read(int(self.headers["content-length"])), signatures)
+            body = self.rfile.read(int(self.headers["content-length"]))
+            request = rest_json.read_request(body, {"label": script.signatures["examples"], **script.signatures})
             failure, outputs = script.predict(request.texts, request.signature)
             if failure:
-                self.reply(failure[0], {"error": "as scripted"})
+                self.reply(failure[0], {"error": failure[2]})
             else:
                 self.reply(200, rest_json.write_response(outputs, by_row=request.by_row))
 
@@ -73,7 +88,7 @@ def rest_server(script):
 def grpc_server(script):
     class Service(prediction_service_pb2_grpc.PredictionServiceServicer):
         def GetModelMetadata(self, request, context):  # noqa: N802
-            signatures = {"signature_def": script.model.metadata["signatures"]}
+            signatures = {"signature_def": script.signatures}
             response = get_model_metadata_pb2.GetModelMetadataResponse()
             response.model_spec.version.value = script.version
             (field,) = request.metadata_field
@@ -83,9 +98,10 @@ def grpc_server(script):
         def Predict(self, request, context):  # noqa: N802
             spec = request.model_spec
             script.asked = f"/v1/models/{spec.name}/labels/{spec.version_label}:predict"
-            failure, outputs = script.predict(tf.make_ndarray(request.inputs["text"]), spec.signature_name)
+            texts = tf.make_ndarray(request.inputs["text"])
+            failure, outputs = script.predict(texts, spec.signature_name, request.output_filter)
             if failure:
-                context.abort(failure[1], "as scripted")
+                context.abort(*failure[1:])
             return predict_pb2.PredictResponse(outputs={name: tf.make_tensor_proto(outputs[name]) for name in outputs})
 
     server = grpc.server(ThreadPoolExecutor(4))
@@ -131,6 +147,34 @@ def test_batches_come_back_as_the_local_models_result(script, local_model, asser
             client.run(texts, "search")
 
 
+def test_batches_shrink_until_their_answers_fit(script, monkeypatch):
+    monkeypatch.setattr(batching, "MAX_ANSWER_VALUES", 20)  # the toy model has 8 values a text
+    assert Client(script.url).run(["a"] * 5)["length"].tolist() == [1] * 5
+    assert script.batches == [2, 2, 1]
+
+
+def test_a_caller_who_wants_only_the_label_is_sent_no_more(script):
+    script.offer("label", "label", "truncated")
+    with Client(script.url) as client:
+        assert {name: list(row) for name, row in client.run(["refund"], outputs=["label"]).items()} == {
+            "label": ["billing"]
+        }
+        assert (script.signature, script.filter) == ("label", [])
+        assert list(client.run(["refund"], outputs=["length", "label"])) == ["length", "label"]
+        assert script.signature == "serving_default"
+        assert script.filter == (["label", "length"] if script.url.startswith("grpc") else [])
+        del script.signatures["label"]  # as after a rollback to an export without it
+        script.version = 2
+        assert client.run(["refund"], outputs=["label"])["label"].tolist() == ["billing"]
+
+
+def test_a_model_that_tfmodels_did_not_make_has_no_kind_and_predict_says_so(script, capsys):
+    script.offer("serving_default", "label")
+    assert Client(script.url).kind is None
+    assert predict.main([script.url, "refund"]) == 2
+    assert "did not make" in capsys.readouterr().err
+
+
 def test_a_busy_server_is_asked_again_after_growing_pauses(script, pauses):
     script.events = ["busy"] * 3
     assert Client(script.url).run(["refund"])["label"].tolist() == ["billing"]
@@ -140,7 +184,12 @@ def test_a_busy_server_is_asked_again_after_growing_pauses(script, pauses):
 
 @pytest.mark.parametrize(
     ("event", "requests", "message"),
-    [("busy", 3, "after 3 tries: as scripted"), ("bad", 1, "failed: as scripted"), ("short", 1, "one row")],
+    [
+        ("busy", 3, "after 3 tries: as scripted"),
+        ("bad", 1, "failed: as scripted"),
+        ("no ICU", 1, "lacks the Unicode.*Use tensorflow/serving"),
+        ("short", 1, "one row"),
+    ],
 )
 def test_retries_are_bounded_and_only_for_what_may_pass(script, event, requests, message):
     script.events = [event] * 9

@@ -1,11 +1,11 @@
 """The files in savedmodels/, and the configurations shown in the docs."""
 
 import inspect
-import json
 import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,7 +16,7 @@ from tensorflow_serving.config import model_server_config_pb2
 
 from tfmodels.exports.versions import add_version
 from tfmodels.serving import Client
-from tfmodels.serving.server.tf_serving import IMAGE
+from tfmodels.serving.image import IMAGE
 
 ROOT = Path(__file__).parents[2]
 FILES = ROOT / "savedmodels"
@@ -52,7 +52,7 @@ def parse_unshipped(message, file):
 def test_model_configs_parse_and_label_only_loaded_versions():
     shown = re.findall(r"```protobuf\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.DOTALL)
     assert shown
-    for text in [(FILES / "models.config").read_text(), *shown]:
+    for text in shown:
         (model,) = text_format.Parse(text, model_server_config_pb2.ModelServerConfig()).model_config_list.config
         assert (model.base_path, model.model_platform) == (f"/models/{model.name}", "tensorflow")
         assert set(model.version_labels.values()) <= set(model.model_version_policy.specific.versions)
@@ -69,12 +69,12 @@ def test_monitoring_is_at_the_documented_path():
     assert prometheus.path in (ROOT / "docs/serving.md").read_text()
 
 
-def test_the_image_holds_the_files_that_its_flags_name():
-    dockerfile = (FILES / "Dockerfile").read_text().replace("\\\n", "")
-    _, *flags = json.loads(re.search(r"^ENTRYPOINT (.*)", dockerfile, re.MULTILINE)[1])
-    named = {flag.rpartition("=/config/")[2] for flag in flags if "=/config/" in flag}
-    copied = set(re.search(r"^COPY (.*) /config/$", dockerfile, re.MULTILINE)[1].split())
-    assert named == copied == {path.name for path in FILES.glob("*.config")}
+def test_the_image_holds_the_scripts_that_start_and_check_it():
+    dockerfile, service = (FILES / "Dockerfile").read_text(), (FILES / "compose.yaml").read_text()
+    patterns = re.search(r"^COPY (.*) /config/$", dockerfile, re.MULTILINE)[1].split()
+    assert {f"!{pattern}" for pattern in patterns} <= set((FILES / ".dockerignore").read_text().split())
+    copied = {path.name for pattern in patterns for path in FILES.glob(pattern)}
+    assert set(re.findall(r'"/config/([^"]+)"', dockerfile + service)) == {"start.sh", "check_health.sh"} <= copied
 
 
 def test_compose_publishes_on_loopback_and_mounts_read_only():
@@ -83,11 +83,14 @@ def test_compose_publishes_on_loopback_and_mounts_read_only():
     assert service["volumes"] == ["./production:/models:ro", ".:/config:ro"]
 
 
-def test_everything_names_one_image_and_the_workflow_runs_the_contract_on_it():
-    workflow = ROOT / ".github/workflows/serving.yml"
-    for file in (FILES / "Dockerfile", workflow, ROOT / "docs/serving.md"):
-        assert set(re.findall(r"tensorflow/serving:[\d.]*\d", file.read_text())) == {IMAGE}
-    step = yaml.safe_load(workflow.read_text())["jobs"]["contract"]["steps"][-1]
+def test_the_dockerfile_follows_the_pin_and_the_workflow_tests_it():
+    assert re.findall(r"^FROM (.*)", (FILES / "Dockerfile").read_text(), re.MULTILINE) == [IMAGE]
+    assert set(re.findall(r"tensorflow/serving:[\d.]*\d", (ROOT / "docs/serving.md").read_text())) == {IMAGE}
+    *_, fetch, step = yaml.safe_load((ROOT / ".github/workflows/serving.yml").read_text())["jobs"]["contract"]["steps"]
+    for tag, wanted in (("pinned", IMAGE), ("9.9.9", "tensorflow/serving:9.9.9")):
+        script = f'docker() {{ echo "$@"; }}; python() {{ "{sys.executable}" "$@"; }}; TAG={tag}\n{fetch["run"]}'
+        calls = subprocess.check_output(["bash", "-ec", script], cwd=ROOT, text=True).splitlines()
+        assert calls == [f"pull {wanted}", f"tag {wanted} {IMAGE}"]
     assert step["env"] == {"TFMODELS_TEST_SERVER": "docker"}
     assert all((ROOT / path).is_file() for path in step["run"].split()[1:])
 
@@ -96,7 +99,7 @@ def test_compose_serves_and_reports_metrics(server_choice, request, tmp_path):
     if server_choice != "docker":
         pytest.skip("this builds the image: set TFMODELS_TEST_SERVER=docker")
     folder = tmp_path / "tfmodels-compose-test"
-    add_version(request.getfixturevalue("written")(), folder / "production/sample-topcnn", "classifier", lambda _: None)
+    add_version(request.getfixturevalue("written")(), folder / "production/mine", "classifier", lambda _: None)
     for file in filter(Path.is_file, FILES.iterdir()):
         shutil.copy(file, folder)
 
@@ -105,10 +108,10 @@ def test_compose_serves_and_reports_metrics(server_choice, request, tmp_path):
         return subprocess.check_output(["docker", "compose", *words], cwd=folder, env=environment, text=True).strip()
 
     try:
-        compose("up", "--build", "--detach")
+        compose("up", "--build", "--wait")  # for the health check
         server = f"http://{compose('port', 'serving', '8501')}"
-        with Client(f"{server}/v1/models/sample-topcnn", retries=12) as client:
+        with Client(f"{server}/v1/models/mine") as client:
             assert client.run(["refund"] * 300)["label"].tolist() == ["billing"] * 300
-        assert "sample-topcnn" in requests.get(f"{server}/monitoring/prometheus/metrics", timeout=30).text
+        assert "mine" in requests.get(f"{server}/monitoring/prometheus/metrics", timeout=30).text
     finally:
         compose("down", "--rmi", "local")

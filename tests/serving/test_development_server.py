@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import requests
 
-from tfmodels.errors import TfmodelsWarning
+from tfmodels.errors import TfmodelsError, TfmodelsWarning
 from tfmodels.serving.server import rest_json, version_watcher
 from tfmodels.serving.server.development import MAX_REQUEST_BYTES
 
@@ -51,6 +51,16 @@ def test_an_unreasonable_request_is_refused(server, make_body, headers, status):
     assert_alive(server)
 
 
+@pytest.mark.parametrize(("width", "allowed"), [(1, 10_000), (1024, 1951), (5_000_000, 1)])
+def test_a_request_is_limited_by_the_size_of_its_answer(width, allowed):
+    shapes = {"label": [-1], "weights": [-1, width]}
+    outputs = {name: {"tensor_shape": {"dim": [{"size": str(size)} for size in shapes[name]]}} for name in shapes}
+    signatures = {"serving_default": {"inputs": {"text": {}}, "outputs": outputs}}
+    assert len(rest_json.read_request(json.dumps({"inputs": ["a"] * allowed}).encode(), signatures).texts) == allowed
+    with pytest.raises(TfmodelsError, match=f"may hold {allowed:,} texts"):
+        rest_json.read_request(json.dumps({"inputs": ["a"] * (allowed + 1)}).encode(), signatures)
+
+
 def test_a_client_may_leave_halfway(server):
     with socket.create_connection(("127.0.0.1", urllib.parse.urlsplit(server.url).port)) as connection:
         connection.sendall(b"POST /v1/models/toy:predict HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{")
@@ -58,9 +68,9 @@ def test_a_client_may_leave_halfway(server):
 
 
 def test_floats_are_written_short_and_exact():
-    values = np.array([0.2, 1 / 3, 1e-20, np.inf], np.float32)
+    values = np.array([0.2, 1 / 3, 1e-20, -1.2345679e15, np.inf], np.float32)
     written = rest_json.write_response({"only": values}, by_row=False)["outputs"]
-    assert json.dumps(written) == "[0.2, 0.33333334, 1e-20, Infinity]"
+    assert json.dumps(written) == "[0.2, 0.33333334, 1e-20, -1234568000000000.0, Infinity]"
     assert np.array_equal(np.float32(written), values)
 
 
@@ -71,9 +81,28 @@ def test_a_half_copied_version_waits_until_it_is_whole(written, tmp_path, monkey
     shutil.copytree(written(2), tmp_path / "2", ignore=shutil.ignore_patterns("variables"))
     with pytest.warns(TfmodelsWarning, match="Still serving version 1.*is missing"):
         watcher.poll()
-    assert (watcher.current[0], list(watcher.ended)) == (1, [2])
+    assert (watcher.current[0], watcher.others) == (1, {2: ("LOADING", "")})
     shutil.copytree(written(2), tmp_path / "2", dirs_exist_ok=True)
     watcher.poll()
     shutil.rmtree(tmp_path)
     watcher.poll()
     assert watcher.current[1].run(["a"])["mark"].tolist() == [2]
+
+
+def test_a_bad_version_is_given_up_on_after_five_more_tries(written, tmp_path, monkeypatch, recwarn):
+    monkeypatch.setattr(version_watcher, "_RETRY_SECONDS", 0)
+    shutil.copytree(written(1), tmp_path / "1")
+    watcher = version_watcher.VersionWatcher(tmp_path)
+    (tmp_path / "2").mkdir()
+    for _ in range(5):
+        watcher.poll()
+    assert watcher.others[2][0] == "LOADING"
+    watcher.poll()
+    assert watcher.others[2][0] == "END"
+    assert "Giving up on version 2 after 6 tries" in str(recwarn[-1].message)
+    shutil.copytree(written(2), tmp_path / "2", dirs_exist_ok=True)
+    watcher.poll()
+    assert watcher.current[0] == 1
+    (tmp_path / "2").rename(tmp_path / "3")
+    watcher.poll()
+    assert watcher.current[0] == 3

@@ -13,7 +13,7 @@ import pytest
 
 from tfmodels import serve
 from tfmodels.serving import Client
-from tfmodels.serving.server.tf_serving import IMAGE
+from tfmodels.serving.image import IMAGE
 
 # Notes how it was called, then answers in the real server's place.
 STAND_IN = """
@@ -21,6 +21,8 @@ import json, os, pathlib, sys
 if sys.argv[1] == "version":
     print(os.environ["ENGINE"])
     sys.exit(not os.environ["ENGINE"])
+if sys.argv[1] == "--version":
+    sys.exit(print("TensorFlow ModelServer: 2.19.1-rc0+dev.sha.1\\nTensorFlow Library: 2.19.1"))
 flags = dict(word[2:].split("=", 1) for word in sys.argv if word.startswith("--") and "=" in word)
 pathlib.Path(sys.argv[0]).with_name("call.json").write_text(json.dumps([os.getpid(), sys.argv[1:]]))
 model = os.environ.get("MOUNTED", flags["model_base_path"])
@@ -67,6 +69,7 @@ def test_the_program_on_path_serves_one_version_and_stops_with_the_command(progr
         assert client.metadata["version"] == 7
         assert server.process.stdout.readline().startswith("grpc://127.0.0.1:")
     assert "every network interface" in server.log.read_text()
+    assert "ICU" not in server.log.read_text()
     with pytest.raises(ProcessLookupError):
         os.kill(json.loads((programs / "call.json").read_text())[0], 0)
 
@@ -85,6 +88,23 @@ def test_a_real_server_that_fails_is_reported(programs, version, capfd):
     install(programs / "tensorflow_model_server", "raise SystemExit(3)")
     assert serve.main([str(version), "--port", "0"]) == 2
     assert "tensorflow_model_server ended with status 3" in capfd.readouterr().err
+
+
+def test_a_later_server_gets_a_warning_and_is_stopped_when_it_cannot_normalise(programs, version, capfd):
+    source = """
+import sys, time
+if sys.argv[1] == "--version":
+    sys.exit(print("TensorFlow ModelServer: 2.20.0\\nTensorFlow Library: 2.20.0"))
+print("Loading servable failed: U_FILE_ACCESS_ERROR: Could not retrieve ICU NFKC_CaseFold normalizer", file=sys.stderr)
+time.sleep(300)
+"""
+    install(programs / "tensorflow_model_server", source)
+    assert serve.main([str(version), "--port", "0"]) == 2
+    *_, warning, log, error = capfd.readouterr().err.splitlines()
+    assert "probably lacks the Unicode (ICU) data" in warning
+    assert log.startswith("Loading servable failed")
+    assert error.startswith("error: This TF Serving lacks")
+    assert IMAGE in error
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Running a command: notes, warnings and errors on stderr, and the exit status."""
 
 import argparse
+import errno
 import logging
 import os
 import sys
@@ -12,6 +13,8 @@ from typing import Any
 from tqdm import tqdm
 
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
+
+_RESUME = " Run the same command with --resume to go on."
 
 
 def make_parser(name: str, description: str | None) -> argparse.ArgumentParser:
@@ -43,8 +46,7 @@ def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Nam
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
-        hint = " Run the same command with --resume to go on." if hasattr(flags, "resume") else ""
-        _say(f"Interrupted.{hint}")
+        _say(f"Interrupted.{_RESUME if hasattr(flags, 'resume') else ''}")
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -54,7 +56,10 @@ def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Nam
             raise
         if flags.verbose:
             traceback.print_exc()
-        _say(f"error: {getattr(error, 'message', error)}")
+        message = str(getattr(error, "message", error))
+        if any(os.strerror(code) in message for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+            message = f"{message.rstrip('.')}. Make room on the disk.{_RESUME if hasattr(flags, 'resume') else ''}"
+        _say(f"error: {message}")
         return 2
     finally:
         logger.removeHandler(handler)

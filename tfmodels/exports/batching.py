@@ -1,8 +1,10 @@
 """Turns any number of texts into bounded batches, and the batches' outputs into one result."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -10,17 +12,31 @@ from tfmodels.errors import TfmodelsError
 
 Outputs = dict[str, np.ndarray]
 
+MAX_ANSWER_VALUES = 2_000_000
+"""The most numbers and strings in the answer to one request, unless a single text has more."""
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def rows_per_answer(signature: Mapping[str, Any]) -> int:
+    """Returns how many texts one request to a SignatureDef may hold. A width that it leaves open counts as 1."""
+    shapes = [output.get("tensor_shape", {}).get("dim", [])[1:] for output in signature["outputs"].values()]
+    values = sum(math.prod(abs(int(size.get("size", 0))) for size in shape) for shape in shapes)
+    return max(MAX_ANSWER_VALUES // max(values, 1), 1)
+
+
+def encode_texts(texts: Iterable[str | bytes]) -> list[bytes]:
+    """Returns the texts as UTF-8. Bytes stay as they are."""
+    if isinstance(texts, str | bytes):
+        raise TfmodelsError("Expected a list of texts; received a single string. Put it in a list.")
+    return [_encode(text, position) for position, text in enumerate(texts)]
 
 
 def make_batches(texts: Iterable[str | bytes], *, max_rows: int, max_bytes: int) -> Iterator[list[bytes]]:
     """Yields the texts as UTF-8, in order. A text longer than `max_bytes` is a batch by itself."""
-    if isinstance(texts, str | bytes):
-        raise TfmodelsError("Expected a list of texts; received a single string. Put it in a list.")
     batch: list[bytes] = []
     size = 0
-    for position, text in enumerate(texts):
-        encoded = _encode(text, position)
+    for encoded in encode_texts(texts):
         if batch and (len(batch) == max_rows or size + len(encoded) > max_bytes):
             yield batch
             batch, size = [], 0

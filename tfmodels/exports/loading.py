@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
+from tfmodels import forking
 from tfmodels.errors import TfmodelsError
 from tfmodels.exports.batching import Outputs, join, make_batches, run_batches
 from tfmodels.exports.session import Session, SessionError
@@ -127,6 +128,12 @@ class ServedModel:
                 self._session = Session(self.folder)
         except SessionError as error:
             raise TfmodelsError(f"TensorFlow cannot load the model in {self.folder}: {error!s:.400}") from None
+        forking.watch(self._session)
+
+    @property
+    def inherited(self) -> bool:
+        """Whether it was loaded before this process was forked. It must then be loaded again."""
+        return forking.is_inherited(self._session)
 
     def run(
         self,
@@ -135,6 +142,7 @@ class ServedModel:
         outputs: Collection[str] | None = None,
     ) -> Outputs:
         """Returns a signature's outputs (all, or those named), each with a row per text. Strings are `str` objects."""
+        forking.require_own_runtime(self._session)
         names = choose_outputs(self.metadata["signatures"], signature, outputs)
         feed, fetches = tensor_names(self.metadata["signatures"][signature])
         run = functools.partial(self._session.run, feed, fetches={name: fetches[name] for name in names})

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from tfmodels.errors import TfmodelsError, warn
+from tfmodels.forking import require_own_runtime
 
 _log = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ def make_strategy(devices: int | None = None) -> tf.distribute.Strategy:
 
 def local_strategy(devices: int | None = None) -> tf.distribute.Strategy:
     """Returns MirroredStrategy on `devices` logical CPU devices, on all GPUs, or on the CPU."""
+    require_own_runtime()
     if devices is None and tf.config.list_physical_devices("GPU"):
         return tf.distribute.MirroredStrategy()
     if devices is not None and devices > 1:

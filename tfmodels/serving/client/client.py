@@ -10,11 +10,12 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 
 from tfmodels.errors import TfmodelsError, warn
-from tfmodels.exports.batching import Outputs, join, make_batches, run_batches
+from tfmodels.exports.batching import Outputs, encode_texts, join, make_batches, rows_per_answer, run_batches
 from tfmodels.exports.loading import choose_outputs
 from tfmodels.quiet import load_tensorflow
 from tfmodels.serving.client.address import Address, RefusedError, TransientError
 from tfmodels.serving.client.rest import RestTransport
+from tfmodels.serving.image import LACKS_ICU_DATA, shows_missing_icu_data
 
 _Result = TypeVar("_Result")
 
@@ -35,12 +36,18 @@ _TYPES = {
 }
 
 
+class _RefusalError(TfmodelsError):
+    """The server answered with an error."""
+
+
 class _Transport(Protocol):
     def describe(self) -> tuple[int, dict[str, Any]]:
         """Returns the version that answers, and its SignatureDefs as JSON."""
 
-    def predict(self, signature: str, definition: dict[str, Any], texts: list[bytes]) -> dict[str, Any]:
-        """Returns each output as an array or as nested lists."""
+    def predict(
+        self, signature: str, definition: dict[str, Any], texts: list[bytes], outputs: Collection[str]
+    ) -> dict[str, Any]:
+        """Returns `outputs`, and perhaps others, as arrays or as nested lists; all, if none is named."""
 
     def close(self) -> None:
         """Closes the connections."""
@@ -52,7 +59,7 @@ class Client:
     Args:
         url: `http://HOST:8501/v1/models/NAME` or `grpc://HOST:8500/NAME` (`https` and `grpcs` for TLS). Add
             `/versions/N` or `/labels/LABEL` for another version than the newest.
-        batch_size: The most texts in one request.
+        batch_size: The most texts in one request. Fewer are sent where the texts or their answers are large.
         timeout: Seconds to wait for the answer to one request.
         retries: How many more times to send a request after a lost connection, a time-out or an overloaded server.
     """
@@ -94,14 +101,20 @@ class Client:
         Raises:
             TfmodelsError: The server refused a request, or did not answer within the allowed retries.
         """
-        batches = list(make_batches(texts, max_rows=self._batch_size, max_bytes=_BATCH_BYTES))
-        if len(batches) > 1 or not self._metadata or signature not in self._metadata["signatures"]:
+        encoded, outputs = encode_texts(texts), list(outputs or ())
+        if len(encoded) > self._batch_size or signature not in (self._metadata or {}).get("signatures", ()):
             self._describe()
-        for _ in range(2):
-            version = self.metadata["version"]
-            choose_outputs(self.metadata["signatures"], signature, outputs)
-            parts = run_batches(lambda batch: self._predict(batch, signature, outputs), batches)
-            if len(batches) <= 1 or self._describe()["version"] == version:
+        for last_try in (False, True):
+            known = self.metadata
+            choose_outputs(known["signatures"], signature, outputs)
+            try:
+                parts = self._run_batches(encoded, known["signatures"], signature, outputs)
+            except _RefusalError:
+                # The request was made for the version that was last seen, and another may lack its signature.
+                if last_try or self._describe()["version"] == known["version"]:
+                    raise
+                continue
+            if len(parts) == 1 or self._describe()["version"] == known["version"]:
                 break
         else:
             warn(f"{self._address} keeps changing version, so rows may come from several. Add /versions/N to the URL.")
@@ -122,18 +135,26 @@ class Client:
 
     def _describe(self) -> dict[str, Any]:
         version, signatures = self._retry(self._transport.describe)
-        signatures = {name: definition for name, definition in signatures.items() if definition.get("inputs")}
-        outputs = signatures.get("serving_default", {}).get("outputs", ())
-        kind = next((kind for output, kind in _KIND_BY_OUTPUT.items() if output in outputs), None)
+        signatures = {name: definition for name, definition in signatures.items() if _is_callable(definition)}
+        kind = _kind_of(signatures)
         self._metadata = metadata = {"kind": kind, "version": version, "signatures": signatures}
         return metadata
 
-    def _predict(self, batch: list[bytes], signature: str, outputs: Collection[str] | None) -> Outputs:
-        definition = self.metadata["signatures"][signature]
-        if [source["dtype"] for source in definition["inputs"].values()] != ["DT_STRING"]:
+    def _run_batches(
+        self, texts: list[bytes], signatures: dict[str, Any], signature: str, outputs: list[str]
+    ) -> list[Outputs]:
+        signature = _cheapest_signature(signatures, signature, outputs)
+        definition = signatures[signature]
+        if [source.get("dtype") for source in definition["inputs"].values()] != ["DT_STRING"]:
             raise TfmodelsError(f"{signature} of {self._address} does not take texts as its one input.")
-        answer = self._retry(lambda: self._transport.predict(signature, definition, batch))
-        if answer.keys() != definition["outputs"].keys():  # A newer version has answered.
+        rows = min(self._batch_size, rows_per_answer(definition))
+        batches = list(make_batches(texts, max_rows=rows, max_bytes=_BATCH_BYTES))
+        return run_batches(lambda batch: self._predict(batch, signature, definition, outputs), batches)
+
+    def _predict(self, batch: list[bytes], signature: str, definition: dict[str, Any], outputs: list[str]) -> Outputs:
+        fetched = () if signature == "label" else outputs  # It is small, and unfiltered the server may batch it.
+        answer = self._retry(lambda: self._transport.predict(signature, definition, batch, fetched))
+        if not outputs and answer.keys() != definition["outputs"].keys():  # A newer version has answered.
             definition = self._describe()["signatures"].get(signature, definition)
         try:
             arrays: Outputs = {
@@ -152,7 +173,8 @@ class Client:
             try:
                 return request()
             except RefusedError as error:
-                raise TfmodelsError(f"The request to {self._address} failed: {error!s:.500}") from None
+                cause = f"the server {LACKS_ICU_DATA}." if shows_missing_icu_data(str(error)) else error
+                raise _RefusalError(f"The request to {self._address} failed: {cause!s:.500}") from None
             except TransientError as error:
                 if (attempts := attempts + 1) > self._retries:
                     tries = "1 try" if attempts == 1 else f"{attempts} tries"
@@ -160,6 +182,27 @@ class Client:
             # Clients that failed together must not return together, whatever seed the program has set.
             time.sleep(pause * random.SystemRandom().uniform(0.5, 1))
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def _is_callable(definition: dict[str, Any]) -> bool:
+    return bool(definition.get("inputs") and definition.get("outputs"))
+
+
+def _kind_of(signatures: dict[str, Any]) -> str | None:
+    outputs = signatures.get("serving_default", {}).get("outputs", ())
+    if "examples" not in signatures or "truncated" not in outputs:  # Other people's models have a `label` too.
+        return None
+    return next((kind for output, kind in _KIND_BY_OUTPUT.items() if output in outputs), None)
+
+
+def _cheapest_signature(signatures: dict[str, Any], signature: str, outputs: Collection[str]) -> str:
+    """Returns `label` in place of `serving_default` where it will do.
+
+    REST cannot ask for some outputs only, and TF Serving does not batch a gRPC request that does.
+    """
+    if signature != "serving_default" or "label" not in signatures or _kind_of(signatures) != "classifier":
+        return signature
+    return "label" if outputs and set(outputs) <= signatures["label"]["outputs"].keys() else signature
 
 
 def _check_limits(batch_size: object, timeout: object, retries: object) -> None:

@@ -1,6 +1,6 @@
 """Single requests to TF Serving's gRPC service."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import grpc
@@ -48,9 +48,12 @@ class GrpcTransport:
         described = json_format.MessageToDict(signatures, preserving_proto_field_name=True)
         return response.model_spec.version.value, described.get("signature_def", {})
 
-    def predict(self, signature: str, definition: dict[str, Any], texts: list[bytes]) -> dict[str, Any]:
-        """Returns each output as an array."""
-        request = predict_pb2.PredictRequest(model_spec=self._model)
+    def predict(
+        self, signature: str, definition: dict[str, Any], texts: list[bytes], outputs: Collection[str]
+    ) -> dict[str, Any]:
+        """Returns `outputs` as arrays; all, if none is named."""
+        # TF Serving refuses a filter that repeats a name.
+        request = predict_pb2.PredictRequest(model_spec=self._model, output_filter=sorted(set(outputs)))
         request.model_spec.signature_name = signature
         tensor = request.inputs[next(iter(definition["inputs"]))]
         tensor.dtype = tf.string.as_datatype_enum

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Collection
 from typing import Any
 
 import requests
@@ -31,13 +32,15 @@ class RestTransport:
         except (KeyError, TypeError, ValueError):
             raise RefusedError(_NOT_TF_SERVING) from None
 
-    def predict(self, signature: str, definition: dict[str, Any], texts: list[bytes]) -> dict[str, Any]:
-        """Returns each output as nested lists."""
+    def predict(
+        self, signature: str, definition: dict[str, Any], texts: list[bytes], outputs: Collection[str]
+    ) -> dict[str, Any]:
+        """Returns every output as nested lists, since REST cannot ask for `outputs` alone."""
         answer = self._request("POST", ":predict", {"signature_name": signature, "inputs": list(map(_to_json, texts))})
         if "outputs" not in answer:
             raise RefusedError(_NOT_TF_SERVING)
-        outputs = answer["outputs"]
-        return outputs if isinstance(outputs, dict) else {next(iter(definition["outputs"])): outputs}
+        columns = answer["outputs"]
+        return columns if isinstance(columns, dict) else {next(iter(definition["outputs"])): columns}
 
     def close(self) -> None:
         """Closes the connections."""

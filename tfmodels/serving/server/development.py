@@ -82,8 +82,7 @@ def _require_servable(route: re.Match[str], name: str, number: int) -> None:
 
 
 def _status(watcher: VersionWatcher, name: str, route: re.Match[str]) -> dict[str, Any]:
-    states = {number: ("END", error) for number, error in watcher.ended.items()}
-    states[watcher.current[0]] = ("AVAILABLE", "")
+    states = {**watcher.others, watcher.current[0]: ("AVAILABLE", "")}
     if route["version"]:
         states = {number: state for number, state in states.items() if number == int(route["version"])}
     if route["name"] != name or not states:

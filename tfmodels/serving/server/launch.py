@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tfmodels.errors import TfmodelsError, warn
 from tfmodels.exports.loading import is_version, read_metadata, resolve_version, verify_files
+from tfmodels.serving.image import IMAGE
 from tfmodels.serving.server import development as development_server
 from tfmodels.serving.server import tf_serving as model_server
 from tfmodels.serving.server.version_watcher import VersionWatcher
@@ -54,7 +55,7 @@ def serve(
             return
         with _listen(max(port - 1, 0)) as second:
             plan = model_server.Plan(path, name, rest_port, second.getsockname()[1], verbose)
-    source = f"the image {model_server.IMAGE}" if server == "docker" else "PATH"
+    source = f"the image {IMAGE}" if server == "docker" else "PATH"
     logging.getLogger(__name__).info("Starting TF Serving from %s.", source)
     run = model_server.run_image if server == "docker" else model_server.run_program
     run(plan, lambda: on_ready([plan.rest_url, plan.grpc_url]))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfmodels.errors import TfmodelsError
-from tfmodels.exports.batching import Outputs
+from tfmodels.exports.batching import Outputs, rows_per_answer
 
 MAX_REQUEST_TEXTS = 10_000
 
@@ -46,8 +46,9 @@ def read_request(body: bytes, signatures: dict[str, Any]) -> PredictRequest:
         values = _from_columns(document["inputs"], input_name)
     else:
         raise TfmodelsError("Missing 'inputs' or 'instances' key")
-    if len(values) > MAX_REQUEST_TEXTS:
-        raise TfmodelsError(f"A request may hold {MAX_REQUEST_TEXTS:,} texts; received {len(values):,}. Send several.")
+    if len(values) > (limit := min(MAX_REQUEST_TEXTS, rows_per_answer(signatures[signature]))):
+        reason = "" if limit == MAX_REQUEST_TEXTS else f" to {signature}, whose answers are large,"
+        raise TfmodelsError(f"A request{reason} may hold {limit:,} texts; received {len(values):,}. Send several.")
     texts = [_to_bytes(value, position) for position, value in enumerate(values)]
     return PredictRequest(signature, texts, by_row="instances" in document)
 
@@ -128,5 +129,5 @@ def _to_bytes(value: Any, position: int) -> bytes:
 
 def _to_lists(output: np.ndarray) -> list[Any]:
     if output.dtype == np.float32:  # Through text, 0.2 stays 0.2 instead of becoming 0.20000000298023224.
-        output = output.astype(str).astype(np.float64)
+        output = output.astype("S20").astype(np.float64)
     return output.tolist()

@@ -7,18 +7,22 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, cast
 
 from tfmodels.errors import TfmodelsError, warn
 from tfmodels.exports.loading import is_version
 from tfmodels.serving.client.client import Client
+from tfmodels.serving.image import IMAGE, LACKS_ICU_DATA, is_later, shows_missing_icu_data
 from tfmodels.serving.server.version_watcher import version_number
 
 PROGRAM = "tensorflow_model_server"
-IMAGE = "tensorflow/serving:2.20.0"
+# Each request stays on the thread that took it: for these models, handing ops to a pool costs more than running them.
+THREAD_FLAGS = ("--tensorflow_intra_op_parallelism=1", "--tensorflow_inter_op_parallelism=-1")
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,8 @@ def why_no_docker() -> str | None:
 def run_program(plan: Plan, on_ready: Callable[[], None]) -> None:
     """Runs the server from PATH until it, or this process, is stopped."""
     warn(f"{PROGRAM} listens on every network interface, and asks for no password.")
+    if is_later(subprocess.run([PROGRAM, "--version"], capture_output=True, text=True, errors="replace").stdout):
+        warn(f"The {PROGRAM} on PATH is so new that it probably {LACKS_ICU_DATA}, or its {PROGRAM}.")
     with _base_folder(plan.path) as base:
         _supervise([PROGRAM, *_server_flags(plan, str(base))], plan, on_ready)
 
@@ -81,7 +87,7 @@ def run_image(plan: Plan, on_ready: Callable[[], None]) -> None:
 
 def _server_flags(plan: Plan, base: str) -> list[str]:
     ports = [f"--port={plan.grpc_port}", f"--rest_api_port={plan.rest_port}"]
-    return [*ports, f"--model_name={plan.name}", f"--model_base_path={base}"]
+    return [*ports, *THREAD_FLAGS, f"--model_name={plan.name}", f"--model_base_path={base}"]
 
 
 @contextlib.contextmanager
@@ -97,7 +103,12 @@ def _base_folder(path: Path) -> Iterator[Path]:
 
 def _supervise(command: list[str], plan: Plan, on_ready: Callable[[], None]) -> None:
     environment = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "0" if plan.verbose else "1"}
-    server = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    server = subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    lacks_data = threading.Event()
+    relay = threading.Thread(target=_relay_log, args=(server, lacks_data), daemon=True)
+    relay.start()
     # Python's own way with SIGTERM is to end at once, which would leave the server running.
     handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -106,7 +117,11 @@ def _supervise(command: list[str], plan: Plan, on_ready: Callable[[], None]) -> 
                 time.sleep(0.2)
         if server.poll() is None:
             on_ready()
-        if status := server.wait():
+        status = server.wait()
+        relay.join(5)
+        if lacks_data.is_set():
+            raise TfmodelsError(f"This TF Serving {LACKS_ICU_DATA}, or --server development.")
+        if status:
             raise TfmodelsError(
                 f"{command[0]} ended with status {status}; its messages are above. "
                 "--server development needs neither it nor a network."
@@ -118,6 +133,16 @@ def _supervise(command: list[str], plan: Plan, on_ready: Callable[[], None]) -> 
             server.wait(10)
         except subprocess.TimeoutExpired:
             server.kill()
+
+
+def _relay_log(server: subprocess.Popen[bytes], lacks_data: threading.Event) -> None:
+    """Copies the server's log to stderr. A server without ICU data is stopped, or it would try for five minutes."""
+    with cast(IO[bytes], server.stdout) as log:
+        for raw in log:
+            print(line := raw.decode(errors="replace"), end="", file=sys.stderr, flush=True)
+            if shows_missing_icu_data(line):
+                lacks_data.set()
+                server.terminate()
 
 
 def _answers(client: Client) -> bool:

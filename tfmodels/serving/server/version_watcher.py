@@ -9,7 +9,8 @@ from tfmodels.errors import TfmodelsError, warn
 from tfmodels.exports.loading import ServedModel, is_version, resolve_version
 
 _POLL_SECONDS = 1.0
-_RETRY_SECONDS = 3.0
+# TF Serving's defaults for a version that fails to load. Somebody may still be copying it.
+_RETRIES, _RETRY_SECONDS = 5, 60.0
 
 
 def version_number(folder: Path) -> int:
@@ -22,14 +23,14 @@ class VersionWatcher:
 
     Attributes:
         current: The number of the version to answer with, and its model.
-        ended: The versions that have been replaced (with "") or could not be loaded (with the reason).
+        others: The state of each other version that has been tried, "LOADING" or "END", and any error.
     """
 
     def __init__(self, path: Path) -> None:
         self._path, self._is_fixed = path, is_version(path)
-        self._retry_at: dict[int, float] = {}
+        self._newest, self._failures, self._retry_at = -1, 0, 0.0
         self.current = _load(resolve_version(path))
-        self.ended: dict[int, str] = {}
+        self.others: dict[int, tuple[str, str]] = {}
 
     def watch(self, stop: threading.Event) -> None:
         """Polls until `stop` is set."""
@@ -43,17 +44,23 @@ class VersionWatcher:
         except (TfmodelsError, OSError):
             return  # The model in memory is better than none.
         number, previous = version_number(folder), self.current[0]
-        if number == previous or time.monotonic() < self._retry_at.get(number, 0):
+        if number != self._newest:  # A version that was given up on is tried afresh if it goes and comes back.
+            self._newest, self._failures, self._retry_at = number, 0, 0.0
+            self.others = {other: ("END", error) for other, (_, error) in self.others.items()}
+        if number == previous or self._failures > _RETRIES or time.monotonic() < self._retry_at:
             return
         try:
             self.current = _load(folder)
         except (TfmodelsError, OSError) as error:
-            self._retry_at[number] = time.monotonic() + _RETRY_SECONDS  # Somebody may still be copying it.
-            if self.ended.get(number) != str(error):
-                self.ended = {**self.ended, number: str(error)}
-                warn(f"Still serving version {previous}. {error}")
+            self._failures, self._retry_at = self._failures + 1, time.monotonic() + _RETRY_SECONDS
+            if self._failures > _RETRIES:
+                self.others = {**self.others, number: ("END", str(error))}
+                warn(f"Giving up on version {number} after {self._failures} tries. Publish it under a new number.")
+            else:
+                self.others = {**self.others, number: ("LOADING", "")}
+                warn(f"Still serving version {previous}, and trying version {number} again in a minute. {error}")
         else:
-            self.ended = {**self.ended, previous: ""}
+            self.others = {**self.others, previous: ("END", "")}
             logging.getLogger(__name__).info("Now serving version %d.", number)
 
 
