@@ -57,12 +57,13 @@ def remembering(options: FileOptions, metadata: Mapping[str, Any]) -> FileOption
     flags = {"text": options.text_columns, "label": options.label_column, "id": options.id_column}
     flags["kept"] = options.keep_columns
     columns = {key: value for key, value in (metadata.get("columns") or {}).items() if not flags.get(key)}
-    return Remembering(**{**vars(options), "columns": columns})
+    separator = options.label_separator or columns.get("label_separator")
+    return Remembering(**{**vars(options), "label_separator": separator, "columns": columns})
 
 
-def load_labelled_file(path: str, options: FileOptions) -> LabelledFile:
-    """Returns a file that has a label column, with no row left out or moved."""
-    reading = read_file(path, options, "required")
+def load_labelled_file(path: str, options: FileOptions, labels: Labels = "required") -> LabelledFile:
+    """Returns a file with no row left out or moved. `labels` says whether it must have a label column."""
+    reading = read_file(path, options, labels)
     corpus = _load_files(Source(data=path, files=options), reading, "optional")
     return LabelledFile(_distinct(reading.header), reading.cells, corpus.train, corpus.multi_label)
 
