@@ -23,7 +23,7 @@ def test_single_label_scores_match_scikit_learn():
     np.testing.assert_array_equal(
         ours.confusion().toarray(), reference.confusion_matrix(truth, chosen, labels=range(6))
     )
-    low, high = np.quantile(ours.resampled_scores()["accuracy"], [0.025, 0.975])
+    low, high = np.quantile(ours.resampled_scores["accuracy"], [0.025, 0.975])
     assert (low, high) == pytest.approx(wilson_interval(int(ours.correct.sum()), 80), abs=0.03)
 
 

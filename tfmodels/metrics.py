@@ -1,5 +1,6 @@
 """Scores of a classifier's answers. Rows by classes are held sparsely, since there may be thousands of classes."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from statistics import NormalDist
 from typing import Any
@@ -74,8 +75,9 @@ class Answers:
             "micro_f1": 2 * hits.sum(-1) / np.maximum(totals.sum(-1), 1),
         }
 
+    @functools.cached_property
     def resampled_scores(self) -> dict[str, np.ndarray]:
-        """Returns `scores` on bootstrap samples of the rows. Answers of one length share samples, so they pair up."""
+        """`scores` on bootstrap samples of the rows. Answers of one length share samples, so they pair up."""
         rows, random = len(self.correct), np.random.default_rng(0)
         chunks = [
             self.scores(
@@ -91,16 +93,25 @@ class Answers:
         return sparse.csr_array(missed.T @ wrong + sparse.diags(self._hits.sum(axis=0), dtype=int))
 
 
-def paired_differences(one: Answers, other: Answers) -> dict[str, tuple[float, float, float]]:
+def paired_differences(one: Answers, other: Answers) -> dict[str, tuple[float, ...]]:
     """Returns for each score how far `one` is ahead of `other` on the same rows, and the 95% interval of that."""
-    scores, samples = (one.scores(), other.scores()), (one.resampled_scores(), other.resampled_scores())
-    return {
-        name: (
-            float(value - scores[1][name]),
-            *np.quantile(samples[0][name] - samples[1][name], [0.025, 0.975]).tolist(),
-        )
-        for name, value in scores[0].items()
-    }
+    scores, samples = (one.scores(), other.scores()), (one.resampled_scores, other.resampled_scores)
+    differences = {"accuracy": paired_shares(one.correct, other.correct)}
+    for name in ("macro_f1", "micro_f1"):
+        interval = np.quantile(samples[0][name] - samples[1][name], [0.025, 0.975]).tolist()
+        differences[name] = (float(scores[0][name] - scores[1][name]), *interval)
+    return differences
+
+
+def paired_shares(one: np.ndarray, other: np.ndarray) -> tuple[float, ...]:
+    """Returns the difference between the shares of two flags on the same rows, and its 95% interval.
+
+    The interval is Agresti and Min's (2005). Unlike a bootstrap's, it holds when the flags differ on few rows.
+    """
+    wins, losses, rows = (one & ~other).sum() + 0.5, (other & ~one).sum() + 0.5, len(one) + 2
+    reach = NormalDist().inv_cdf(0.975) * np.sqrt(wins + losses - (wins - losses) ** 2 / rows)
+    interval = np.clip((wins - losses + np.array([-reach, reach])) / rows, -1, 1)
+    return float(one.mean() - other.mean()), *interval.tolist()
 
 
 def wilson_interval(hits: Any, rows: Any, level: float = 0.95) -> tuple[Any, Any]:

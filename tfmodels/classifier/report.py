@@ -1,7 +1,9 @@
-"""A classifier in report.html and in TensorBoard."""
+"""A classifier in report.html, in its predictions files and in TensorBoard."""
 
+import csv
+import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +12,18 @@ from tfmodels.classifier.evaluation import Evaluation
 from tfmodels.classifier.network import Member
 from tfmodels.classifier.training.epochs import Fit
 from tfmodels.data.audit import audit
-from tfmodels.data.corpus import Rows
+from tfmodels.data.corpus import Rows, row_numbers
+from tfmodels.data.wording import listed
 from tfmodels.exports.loading import ServedModel
-from tfmodels.metrics import Answers, wilson_interval
+from tfmodels.metrics import Answers, paired_differences, wilson_interval
 from tfmodels.reports import figures
+from tfmodels.reports.cells import plain_cell
 from tfmodels.reports.confusion import summarize_confusion
+from tfmodels.reports.heat_map import confusion_png
 from tfmodels.reports.page import shorten, write_page
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import ClassifierSettings, exportable
+from tfmodels.storage import write_bytes
 from tfmodels.topics.preprocessor import Preprocessor
 from tfmodels.topics.records import Prepared
 from tfmodels.topics.report import describe_topics
@@ -44,17 +50,18 @@ def write_report(
     fits: Sequence[Fit],
     metrics: Mapping[str, Any],
 ) -> None:
-    """Writes report.html, on the test rows or else the validation rows."""
-    settings, fit, corpus, preprocessor = model.metadata["settings"], fits[-1], prepared.corpus, prepared.preprocessor
+    """Writes each split's predictions, and report.html on the test rows or else the validation rows."""
+    settings, corpus, preprocessor = model.metadata["settings"], prepared.corpus, prepared.preprocessor
+    for split, evaluation in evaluations.items():
+        table = _predictions(scored[split], evaluation, show_texts=settings["show_texts"])
+        write_bytes(run.file(f"{split}_predictions.csv"), table)
     sections: dict[str, Any] = {
         "summary": f"{len(preprocessor.labels):,} classes; {len(corpus.train):,} training, {len(corpus.validation):,} "
-        f"validation and {len(corpus.test):,} test rows. Word vectors: {model.metadata['vectors']}.",
-        "findings": audit(corpus),
+        f"validation and {len(corpus.test):,} test rows. Word vectors: {model.metadata['vectors']}. "
+        f"It abstains below a confidence threshold of {model.metadata['calibration']['abstain_below']:.3f}.",
+        "findings": [*audit(corpus), *_uncovered(metrics)],
         "topics": describe_topics(prepared),
-        "figures": [
-            ("Accuracy", "Training rows are scored with noise and dropout on.", _curve(fit, "accuracy")),
-            ("Loss", "Only the validation loss, which is free of noise, decides when to stop.", _curve(fit, "loss")),
-        ],
+        "figures": _learning_figures(fits[-1]) if fits and fits[-1].history else [],
     }
     if baseline is not None:
         split = "test" if "test" in evaluations else "validation"
@@ -79,7 +86,8 @@ def log_results(
     for split, evaluation in evaluations.items():
         results |= {f"{split}/{name}": float(value) for name, value in evaluation.answers.scores().items()}
         confusion = summarize_confusion(evaluation.answers, evaluation.classes)
-        board.picture(f"{split}/confusion", figures.confusion_png(confusion))
+        numbered = [f"{number} {name}" for number, name in enumerate(confusion.classes, 1)]
+        board.picture(f"{split}/confusion", confusion_png(confusion), numbered)
     board.hyperparameters(exportable(settings), results)
     if settings.show_texts:
         board.embeddings("words", member.word_vectors[1:], preprocessor.vocabulary.words[1:])
@@ -89,8 +97,39 @@ def log_results(
         board.embeddings("topics", member.network.encoder.topic_embeddings.numpy(), names)
 
 
-def _curve(fit: Fit, measure: str) -> bytes:
-    return figures.learning_curve(fit.history, measure, fit.best_epoch)
+def _predictions(rows: Rows, evaluation: Evaluation, *, show_texts: bool) -> bytes:
+    """Returns a CSV file with a line for each row."""
+    chosen, names = evaluation.answers.chosen, np.array(evaluation.classes, object)
+    columns = {
+        "id": rows.ids or row_numbers(len(rows)),
+        **({"text": rows.texts} if show_texts else {}),
+        "label": map("|".join, rows.labels or ()),
+        "predicted": map("|".join, np.split(names[chosen.indices], chosen.indptr[1:-1])),
+        "confidence": map("{:.6f}".format, evaluation.confidence),
+        "abstain": evaluation.abstain,
+        "correct": evaluation.answers.correct,
+    }
+    table = io.StringIO()
+    csv.writer(table).writerows(map(plain_cell, line) for line in (columns, *zip(*columns.values(), strict=True)))
+    return table.getvalue().encode(errors="backslashreplace")
+
+
+def _uncovered(metrics: Mapping[str, Any]) -> Iterator[str]:
+    for split in ("validation", "test"):
+        if names := metrics.get(split, {}).get("classes_without_rows"):
+            yield f"No {split} row covers {listed(names)}. Such a class counts as 0 in macro-F1."
+
+
+def _learning_figures(fit: Fit) -> list[tuple[str, str, bytes]]:
+    stopping = "Only the validation loss, which is free of noise, decides when to stop."
+    captions = {
+        "accuracy": "Training rows are scored with noise and dropout on.",
+        "loss": stopping if "validation_loss" in fit.history[0] else "No rows were kept from this network.",
+    }
+    return [
+        (measure.capitalize(), caption, figures.learning_curve(fit.history, measure, fit.best_epoch))
+        for measure, caption in captions.items()
+    ]
 
 
 def _cards(scores: Mapping[str, Any], split: str) -> list[tuple[str, str, str]]:
@@ -115,14 +154,13 @@ def _cards(scores: Mapping[str, Any], split: str) -> list[tuple[str, str, str]]:
 def _comparison(evaluation: Evaluation, baseline: Answers) -> list[tuple[Any, ...]]:
     """Returns for each score (value, low, high) of the model, of the baseline and of their paired difference."""
     both = (evaluation.answers, baseline)
-    values, samples = [answers.scores() for answers in both], [answers.resampled_scores() for answers in both]
-    rows = []
+    values, differences, rows = [answers.scores() for answers in both], paired_differences(*both), []
     for name in ("accuracy", "macro_f1", *(["micro_f1"] if evaluation.multi_label else [])):
-        intervals = [np.quantile(sample[name], [0.025, 0.975]) for sample in samples]
+        intervals = [np.quantile(answers.resampled_scores[name], [0.025, 0.975]) for answers in both]
         if name == "accuracy":
             intervals = [np.array(wilson_interval(int(one.correct.sum()), len(one.correct))) for one in both]
-        gap = (values[0][name] - values[1][name], *np.quantile(samples[0][name] - samples[1][name], [0.025, 0.975]))
-        rows.append((_NAMES[name], (values[0][name], *intervals[0]), (values[1][name], *intervals[1]), gap))
+        each = [(value[name], *interval) for value, interval in zip(values, intervals, strict=True)]
+        rows.append((_NAMES[name], *each, differences[name]))
     return rows
 
 
@@ -157,13 +195,18 @@ def _confidence_figures(evaluation: Evaluation) -> list[tuple[str, str, bytes]]:
 def _mistakes(model: ServedModel, rows: Rows, evaluation: Evaluation) -> list[dict[str, Any]]:
     wrong = np.flatnonzero(~evaluation.top_is_true)
     worst = wrong[np.argsort(-evaluation.confidence[wrong], kind="stable")[:_MISTAKES]]
-    chosen = rows.take(worst)
-    explained = model.run(chosen.texts, "explain")
+    if not len(worst):
+        return []
+    chosen, ids = rows.take(worst), rows.ids or row_numbers(len(rows))
+    explained, labels = model.run(chosen.texts, "explain"), [evaluation.classes[top] for top in evaluation.top[worst]]
+    # After an out-of-fold mistake the export may have learned the row, and would explain another answer.
+    weights = explained["weights"] * (explained["label"] == np.array(labels, object))[:, None]
     return [
         {
-            "parts": _highlight(shorten(text), explained["tokens"][place], explained["weights"][place]),
+            "id": ids[worst[place]],
+            "parts": _highlight(shorten(text), explained["tokens"][place], weights[place]),
             "truth": ", ".join((chosen.labels or ())[place]),
-            "label": explained["label"][place],
+            "label": labels[place],
             "confidence": evaluation.confidence[worst[place]],
         }
         for place, text in enumerate(chosen.texts)

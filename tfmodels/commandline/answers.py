@@ -1,4 +1,4 @@
-"""Printing a model's answers, batch by batch, as a table, JSON Lines or CSV."""
+"""Printing results beside the rows that they are for, as a table, JSON Lines or CSV."""
 
 import csv
 import io
@@ -12,20 +12,39 @@ import numpy as np
 
 from tfmodels.commandline.console import printable
 from tfmodels.kinds import kind_of
+from tfmodels.reports.cells import plain_cell
 
 _Rows = Sequence[tuple[str, Sequence[Any]]]
 _Outputs = Mapping[str, np.ndarray]
 
-_NUMBER = re.compile(r"[+-]?\d[\d.,]*(?:[eE][+-]?\d+)?")
 _TEXT_WIDTH = 80
 _TOKENS_SHOWN = 6
 
 
 def make_printer(form: str, columns: Sequence[str], metadata: Mapping[str, Any]) -> "_Printer":
     """Returns a function that prints a batch of (text, input cells) rows with the model's outputs for them."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a text may hold anything, and files are UTF-8 in any locale
-        sys.stdout.reconfigure(errors="backslashreplace", encoding=None if form == "table" else "utf-8")
+    _prepare_output(form)
     return {"table": _Table, "jsonl": _JsonLines, "csv": _Csv}[form](columns, metadata)
+
+
+def print_rows(
+    form: str, columns: Sequence[str], rows: Sequence[Sequence[Any]], fields: Mapping[str, Sequence[Any]]
+) -> None:
+    """Prints some of a file's rows, each followed by its entry in each of `fields`."""
+    _prepare_output(form)
+    header = [*_beside_input(columns, columns, fields)]
+    lines = [[*cells, *added] for cells, *added in zip(rows, *fields.values(), strict=True)]
+    if form == "jsonl":
+        for line in lines:
+            _print_json(dict(zip(header, line, strict=True)))
+    elif form == "csv":
+        _print_csv([header, *lines])
+    else:
+        room = max(2 * _TEXT_WIDTH // max(len(columns), 2), 16)
+        texts = [[_one_line("" if cell is None else str(cell), room) for cell in line] for line in (header, *lines)]
+        widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+        for line in texts:
+            print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
 class _Printer:
@@ -46,24 +65,11 @@ class _Printer:
     def _print(self, text: str, cells: Sequence[Any], answer: dict[str, Any]) -> None:
         raise NotImplementedError
 
-    def _beside_input(self, cells: Sequence[Any], fields: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the input's columns and then `fields`. A column named like one of those gains "input_"."""
-        passed = {}
-        for name, cell in zip(self._columns, cells, strict=True):
-            key = name
-            while key in fields or (key != name and key in self._columns):
-                key = f"input_{key}"
-            passed[key] = cell
-        return {**passed, **fields}
-
 
 class _JsonLines(_Printer):
     def _print(self, text: str, cells: Sequence[Any], answer: dict[str, Any]) -> None:
-        cells = [None if isinstance(cell, float) and not np.isfinite(cell) else cell for cell in cells]
-        record = self._beside_input(cells, {name: np.asarray(value).tolist() for name, value in answer.items()})
-        # Some readers take these characters for the end of a line.
-        line = json.dumps(record, ensure_ascii=False, default=str)
-        print(re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match.group()):04x}", line))
+        fields = {name: np.asarray(value).tolist() for name, value in answer.items()}
+        _print_json(_beside_input(self._columns, cells, fields))
 
 
 class _Csv(_Printer):
@@ -71,9 +77,8 @@ class _Csv(_Printer):
         fields = self._printing.csv_fields(answer, self._metadata)
         if "tokens" in answer:
             fields |= {"tokens": _strongest_tokens(answer), "topics": " | ".join(answer["topics"])}
-        record = self._beside_input(cells, {**fields, "truncated": answer["truncated"]})
-        rows = [[*record.values()]] if self._started else [[*record], [*record.values()]]
-        csv.writer(sys.stdout).writerows(map(_as_plain_cell, row) for row in rows)
+        record = _beside_input(self._columns, cells, {**fields, "truncated": answer["truncated"]})
+        _print_csv([[*record.values()]] if self._started else [[*record], [*record.values()]])
 
 
 class _Table(_Printer):
@@ -81,30 +86,50 @@ class _Table(_Printer):
         fields = self._printing.table_fields(answer, self._metadata)
         if not self._started:
             print(*(name.ljust(width) for name, _, width in fields), "text", sep="  ")
-        text = " ".join(text[: 4 * _TEXT_WIDTH].split())
-        shown = text if len(text) <= _TEXT_WIDTH else text[: _TEXT_WIDTH - 1] + "…"
-        print(
-            *(printable(value).ljust(max(width, len(name))) for name, value, width in fields),
-            printable(shown),
-            sep="  ",
-        )
+        padded = (printable(value).ljust(max(width, len(name))) for name, value, width in fields)
+        print(*padded, _one_line(text, _TEXT_WIDTH), sep="  ")
         if "tokens" in answer and len(answer["tokens"]):
             print(f"    words:  {printable(_strongest_tokens(answer, _TOKENS_SHOWN))}")
             if len(answer["topics"]):
                 print(f"    topics: {printable(' | '.join(answer['topics']))}")
 
 
+def _prepare_output(form: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a text may hold anything, and files are UTF-8 in any locale
+        sys.stdout.reconfigure(errors="backslashreplace", encoding=None if form == "table" else "utf-8")
+
+
+def _beside_input(columns: Sequence[str], cells: Sequence[Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the input's columns and then `fields`. A column named like one of those gains "input_"."""
+    passed = {}
+    for name, cell in zip(columns, cells, strict=True):
+        key = name
+        while key in fields or (key != name and key in columns):
+            key = f"input_{key}"
+        passed[key] = cell
+    return {**passed, **fields}
+
+
+def _print_json(record: Mapping[str, Any]) -> None:
+    record = {
+        name: None if isinstance(cell, float) and not np.isfinite(cell) else cell for name, cell in record.items()
+    }
+    # Some readers take these characters for the end of a line.
+    line = json.dumps(record, ensure_ascii=False, default=str)
+    print(re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match.group()):04x}", line))
+
+
+def _print_csv(rows: Sequence[Sequence[Any]]) -> None:
+    # A terminal would obey control characters. A file or another program gets the cells as they are.
+    shown = printable if sys.stdout.isatty() else str
+    csv.writer(sys.stdout).writerows([shown(plain_cell(cell)) for cell in row] for row in rows)
+
+
+def _one_line(text: str, width: int) -> str:
+    text = " ".join(text[: 4 * width].split())
+    return printable(text if len(text) <= width else text[: width - 1] + "…")
+
+
 def _strongest_tokens(answer: Mapping[str, Any], count: int | None = None) -> str:
     order = np.argsort(-np.abs(answer["weights"]), kind="stable")[:count]
     return "  ".join(f"{answer['tokens'][place]} {answer['weights'][place]:+.2f}" for place in order)
-
-
-def _as_plain_cell(value: Any) -> str:
-    """Returns a cell's text, behind an apostrophe if a spreadsheet would take it for a formula."""
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    if isinstance(value, list | dict):
-        value = json.dumps(value, ensure_ascii=False, default=str)
-    text = "" if value is None else str(value)
-    formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
-    return f"'{text}" if formula else text

@@ -1,102 +1,106 @@
-"""The pictures in the report and in TensorBoard."""
+"""The report's charts, as SVG from a template. A plotting library would take longer to import than a small run."""
 
-import io
-import textwrap
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
-from matplotlib import font_manager
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tfmodels.metrics import precision_by_coverage, reliability
-from tfmodels.reports.confusion import Confusion
+from tfmodels.reports.page import render
 
-_BLUE, _ORANGE, _GREY = "#2563eb", "#d9620f", "#8a94a3"
+BLUE, ORANGE, GREY = "#2563eb", "#d9620f", "#8a94a3"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Points, with dots of a radius or one each, and a line through them. One with a name is in the legend."""
+
+    x: Any
+    y: Any
+    colour: str = BLUE
+    name: str = ""
+    line: Literal["solid", "dotted"] | None = "solid"
+    radius: Any = 0
+
+
+@dataclass(frozen=True)
+class Axis:
+    """An axis, which spans its marks and the values in `reach`."""
+
+    title: str
+    form: Literal["number", "whole", "percent"] = "number"
+    reach: Sequence[float] = ()
 
 
 def learning_curve(history: Sequence[Mapping[str, float]], measure: str, best_epoch: int) -> bytes:
     """Returns an SVG of "loss" or "accuracy" by epoch, with the epoch that was kept."""
-    axes = _axes("Epoch", measure.capitalize())
-    epochs = np.arange(1, len(history) + 1)
-    for key, name, colour in ((measure, "training", _ORANGE), (f"validation_{measure}", "validation", _BLUE)):
-        if key in history[0]:
-            axes.plot(epochs, [scores[key] for scores in history], ".-", color=colour, label=name)
-    axes.axvline(best_epoch, color=_GREY, linestyle=":", label="kept")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if measure == "accuracy":
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.legend(frameon=False)
-    return _save(axes, "svg")
+    marks = []
+    for key, name, colour in ((measure, "training", ORANGE), (f"validation_{measure}", "validation", BLUE)):
+        if points := [(epoch, scores[key]) for epoch, scores in enumerate(history, 1) if key in scores]:
+            marks.append(Mark(*np.transpose(points), colour=colour, name=name, radius=2.5))
+    marks.append(Mark([best_epoch] * 2, [-np.inf, np.inf], GREY, "kept", "dotted"))
+    vertical = Axis(measure.capitalize(), "percent" if measure == "accuracy" else "number")
+    return chart(Axis("Epoch", "whole"), vertical, marks)
 
 
 def convergence_curve(log_likelihood: Sequence[Sequence[float]]) -> bytes:
     """Returns an SVG of the topic model's (sweep, log-likelihood) pairs."""
-    axes = _axes("Sweep", "Log-likelihood of a biterm")
-    axes.plot(*zip(*log_likelihood, strict=True), ".-", color=_BLUE)
-    return _save(axes, "svg")
+    sweeps, values = np.transpose(log_likelihood)
+    return chart(Axis("Sweep", "whole"), Axis("Log-likelihood of a biterm"), [Mark(sweeps, values, radius=2.5)])
 
 
 def reliability_curve(confidence: np.ndarray, correct: np.ndarray) -> bytes:
     """Returns an SVG of accuracy against confidence."""
-    axes = _axes("Confidence", "Right", percent=True)
     expected, found, rows = reliability(confidence, correct)
-    axes.plot([0, 1], [0, 1], ":", color=_GREY)
-    axes.scatter(expected, found, 6 + 250 * np.sqrt(rows / rows.sum()), color=_BLUE, alpha=0.6, lw=0, clip_on=False)
-    axes.set(xlim=(0, 1), ylim=(0, 1))
-    return _save(axes, "svg")
+    dots = Mark(expected, found, line=None, radius=2 + 9 * (rows / rows.sum()) ** 0.4)
+    diagonal = Mark([0, 1], [0, 1], GREY, line="dotted")
+    return chart(Axis("Confidence", "percent"), Axis("Right", "percent"), [diagonal, dots])
 
 
 def coverage_curve(confidence: np.ndarray, correct: np.ndarray, answered: np.ndarray) -> bytes:
     """Returns an SVG of precision against coverage, with the point where the model works."""
-    axes = _axes("Coverage", "Precision", percent=True)
     _, coverage, precision = precision_by_coverage(confidence, correct)
     points = np.unique(np.linspace(0, len(coverage) - 1, 300).astype(int))
-    axes.plot(coverage[points], precision[points], color=_BLUE)
+    marks = [Mark(coverage[points], precision[points])]
     if answered.any():
-        axes.plot(answered.mean(), correct[answered].mean(), "o", color=_ORANGE, label="as served", clip_on=False)
-        axes.legend(frameon=False, loc="lower left")
-    axes.set(xlim=(0, 1), ylim=(max(min(axes.get_ylim()[0], 0.95), 0), 1.003))
-    return _save(axes, "svg")
+        marks.append(Mark([answered.mean()], [correct[answered].mean()], ORANGE, "as served", None, 4.5))
+    return chart(Axis("Coverage", "percent", (0, 1)), Axis("Precision", "percent", (0.95, 1)), marks)
 
 
-def confusion_png(confusion: Confusion) -> bytes:
-    """Returns a PNG of a confusion matrix, shaded by each row's shares."""
-    side = 3.5 + 0.3 * len(confusion.columns)
-    axes = Figure((side, side), layout="constrained").subplots()
-    shares = confusion.shares
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for row, column in np.argwhere(confusion.counts):
-        colour = "white" if shares[row, column] > 0.5 else "black"
-        axes.text(column, row, confusion.counts[row, column], ha="center", va="center", color=colour, fontsize=8)
-    names = [_drawable(name) for name in confusion.columns]
-    axes.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor", parse_math=False)
-    axes.set_yticks(range(len(confusion.classes)), names[: len(confusion.classes)], parse_math=False)
-    title = f"The {len(confusion.classes)} classes confused most" if confusion.hidden else ""
-    axes.set(xlabel="Predicted", ylabel="True", title=title)
-    return _save(axes, "png")
+def chart(horizontal: Axis, vertical: Axis, marks: Sequence[Mark], size: tuple[int, int] = (350, 270)) -> bytes:
+    """Returns an SVG. An infinite value lies on the edge."""
+    left, right, top, bottom = 64, size[0] - 20, 30, size[1] - 44
+    across = _Scale(horizontal, [mark.x for mark in marks], left, right)
+    upward = _Scale(vertical, [mark.y for mark in marks], bottom, top)
+    radii = [np.broadcast_to(mark.radius, len(mark.x)).round(1) for mark in marks]
+    named = [mark for mark in marks if mark.name]
+    return render(
+        "chart.html",
+        **{"width": size[0], "height": size[1], "left": left, "right": right, "top": top, "bottom": bottom},
+        **{"horizontal": horizontal.title, "vertical": vertical.title, "across": across.ticks, "upward": upward.ticks},
+        marks=[
+            (mark, list(zip(across.place(mark.x), upward.place(mark.y), radius, strict=True)))
+            for mark, radius in zip(marks, radii, strict=True)
+        ],
+        legend=zip(named, np.cumsum([left, *(36 + 7 * len(mark.name) for mark in named)]), strict=False),
+    )
 
 
-def _drawable(name: str) -> str:
-    """Returns a short form of a name, with escapes for the characters that the font lacks."""
-    glyphs = font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap()
-    spelled = "".join(char if ord(char) in glyphs else ascii(char)[1:-1] for char in name)
-    return textwrap.fill(spelled, 30, max_lines=1, placeholder="…") if " " in spelled[:29] else spelled[:30]
+class _Scale:
+    """Spreads an axis between round values, over the pixels from `start` to `end`."""
 
+    def __init__(self, axis: Axis, columns: Sequence[Any], start: int, end: int):
+        values = np.concatenate([*columns, axis.reach])
+        low, high = (extreme(values[np.isfinite(values)].tolist() or [0]) for extreme in (min, max))
+        least = max((high - low) / 6, {"number": 1e-3, "whole": 1, "percent": 0.01}[axis.form])
+        power = 10 ** np.floor(np.log10(least))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * (1 - 1e-9))
+        last = np.ceil(high / step - 1e-9)
+        ticks = step * np.arange(min(np.floor(low / step + 1e-9), last - 1), last + 1) + 0.0
+        self._ends, self._pixels = ticks[[0, -1]], (start, end)
+        texts = [f"{tick:.0%}" if axis.form == "percent" else f"{tick:,.6g}" for tick in ticks]
+        self.ticks = list(zip(self.place(ticks), texts, strict=True))
 
-def _axes(horizontal: str, vertical: str, *, percent: bool = False) -> Axes:
-    axes = Figure((3.6, 2.8), layout="constrained").subplots()
-    axes.set(xlabel=horizontal, ylabel=vertical)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
-    for axis in (axes.xaxis, axes.yaxis) if percent else ():
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(PercentFormatter(1, decimals=0))
-    return axes
-
-
-def _save(axes: Axes, kind: str) -> bytes:
-    buffer = io.BytesIO()
-    axes.figure.canvas.print_figure(buffer, format=kind, metadata={"Date": None} if kind == "svg" else None)
-    return buffer.getvalue()
+    def place(self, values: Any) -> list[float]:
+        return np.interp(values, self._ends, self._pixels).round(1).tolist()

@@ -41,15 +41,14 @@ class Board:
         self._writer.flush()
 
     def lines(self, name: str, lines: Iterable[str]) -> None:
-        """Shows lines of plain text. They go in a code block, where TensorBoard reads no Markdown or HTML."""
-        block = "\n".join("    " + " ".join(line.splitlines()) for line in lines)
+        """Shows lines of plain text."""
         with self._writer.as_default(step=0):
-            tf.summary.text(name, block)
+            tf.summary.text(name, _code_block(lines))
 
-    def picture(self, name: str, png: bytes) -> None:
-        """Shows a PNG picture."""
+    def picture(self, name: str, png: bytes, legend: Iterable[str] = ()) -> None:
+        """Shows a PNG picture, with lines of plain text as its description."""
         with self._writer.as_default(step=0):
-            tf.summary.image(name, tf.io.decode_png(png)[None])
+            tf.summary.image(name, tf.io.decode_png(png)[None], description=_code_block(legend))
 
     def hyperparameters(self, settings: Mapping[str, Any], results: Mapping[str, float]) -> None:
         """Adds the run to the HParams table."""
@@ -70,3 +69,8 @@ class Board:
         write_bytes(os.path.join(self._folder, entry.tensor_path), vectors.tobytes())
         write_bytes(os.path.join(self._folder, entry.metadata_path), names.encode(errors="replace"))
         projector.visualize_embeddings(self._folder, self._projector)
+
+
+def _code_block(lines: Iterable[str]) -> str:
+    """Returns lines as a block in which TensorBoard reads no Markdown or HTML."""
+    return "\n".join("    " + " ".join(line.splitlines()) for line in lines).encode(errors="replace").decode()
