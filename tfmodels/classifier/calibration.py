@@ -1,7 +1,7 @@
 """Turning logits into honest probabilities, and deciding when to abstain. All of it is fitted on held-out rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,6 +17,7 @@ ASSURANCE = 0.9
 """The one-sided confidence with which a target for precision is met."""
 
 _FEW_ROWS = 100
+_BINS = 100
 _LEADING_CLASSES = 64  # of each row; a class further down is never worth selecting
 _MIN_BLEND_GAIN = 0.01
 
@@ -35,11 +36,14 @@ class Calibration:
         temperature: Logits are divided by it.
         abstain_below: The model abstains at a lower confidence.
         select_from: For multi-label data, the probability from which each class is selected.
+        held_out: What it was fitted on, in brief: in bins of falling "confidence", how many "rows" there were and how
+            many were "right"; and how often each class was "chosen".
     """
 
     temperature: float = 1.0
     abstain_below: float = 0.0
     select_from: tuple[float, ...] | None = None
+    held_out: dict[str, list[Any]] | None = field(default=None, compare=False, repr=False)
 
     def answer(self, logits: Any, labels: Sequence[str], multi_label: bool) -> dict[str, Any]:
         """Returns the served outputs for `Logits` that have a length. "selected" is sparse, and none is "truncated"."""
@@ -81,12 +85,18 @@ def calibrate(
         probabilities = _probabilities(logits[block], temperature, multi_label)
         top[block], confidence[block] = probabilities.argmax(axis=1), probabilities.max(axis=1)
         leading += [_leading(probabilities[counted[block]])] if multi_label else []
-    floor = 0.0
+    confidence, right, floor = confidence[counted], flagged(truth, top)[counted], 0.0
     if targeted or not multi_label:
-        right = flagged(truth, top)
-        floor = abstention_threshold(confidence[counted], right[counted], settings.target_precision, settings.coverage)
+        floor = abstention_threshold(confidence, right, settings.target_precision, settings.coverage)
     thresholds = _selection_thresholds(sparse.vstack(leading, format="csc"), truth[counted]) if multi_label else None
-    return Calibration(temperature, floor, thresholds)
+    bins = np.array_split(np.argsort(-confidence, kind="stable"), min(_BINS, len(right)))
+    held_out = {
+        "confidence": [float(confidence[rows].mean()) for rows in bins],
+        "rows": [len(rows) for rows in bins],
+        "right": [int(right[rows].sum()) for rows in bins],
+        "chosen": np.bincount(top[counted], minlength=truth.shape[1]).tolist(),
+    }
+    return Calibration(temperature, floor, thresholds, held_out)
 
 
 def blend_weight(

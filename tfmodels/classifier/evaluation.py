@@ -1,6 +1,5 @@
 """Scoring a classifier, exported or served, on labelled rows."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,16 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from tfmodels.data.corpus import Corpus, Rows
-from tfmodels.data.labels import match_spellings
-from tfmodels.data.loading import load_corpus
-from tfmodels.data.source import Source
-from tfmodels.data.splits import shuffled, split
-from tfmodels.data.wording import listed
-from tfmodels.errors import TfmodelsError, warn
+from tfmodels.data.splits import shuffled
 from tfmodels.exports.loading import ServedModel
 from tfmodels.metrics import Answers, auroc, calibration_error, flagged, label_matrix, row_blocks, wilson_interval
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -101,23 +93,6 @@ def evaluate_outputs(outputs: Mapping[str, Any], rows: Rows, labels: Sequence[st
     answers = Answers(label_matrix(rows.labels or (), classes), chosen)
     cut = int(np.sum(outputs["truncated"]))
     return Evaluation(classes, answers, top, outputs["confidence"], outputs["abstain"], cut, multi_label)
-
-
-def evaluate(model: ServedModel, source: Source) -> dict[str, Any]:
-    """Returns the scores, overall and by class, on a named set's test rows, on a test file, or on a whole file."""
-    corpus = load_corpus(source)
-    if source.data is None and not len(corpus.test):  # the same rows that `train` kept for testing
-        corpus = split(corpus, validation_fraction=0, test_fraction=model.metadata["settings"]["test_fraction"])
-    rows = match_spellings(corpus.test if len(corpus.test) else corpus.train, model.metadata["labels"])
-    if not len(rows):
-        raise TfmodelsError(f"{corpus.name} has no labelled rows to score.")
-    if not len(corpus.test):
-        _log.info("Scoring all %s rows. Any that the model was trained on flatter it.", f"{len(rows):,}")
-    evaluation = evaluate_rows(model, rows)
-    if unseen := evaluation.classes[len(model.metadata["labels"]) :]:
-        warn(f"Labels that the model does not have, which count as wrong: {listed(unseen)}.")
-    beyond = out_of_scope_scores(model, evaluation, corpus.out_of_scope)
-    return {**evaluation.scores(), **beyond, "classes": evaluation.by_class()}
 
 
 def out_of_scope_scores(model: ServedModel, in_scope: Evaluation, texts: Sequence[str]) -> dict[str, float]:

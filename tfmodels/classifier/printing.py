@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tfmodels.data.wording import listed
+
 
 def table_fields(answer: Mapping[str, Any], metadata: Mapping[str, Any]) -> list[tuple[str, str, int]]:
     """Returns each column's heading, text and least width."""
@@ -27,8 +29,14 @@ def csv_fields(answer: Mapping[str, Any], metadata: Mapping[str, Any]) -> dict[s
 def summary(metrics: Mapping[str, Any], metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Yields the headings and lines of a finished run."""
     split = "test" if "test" in metrics else "validation"
-    if (found := metrics.get(split)) is None:
-        return
+    if split in metrics:
+        yield from _scores(metrics, split)
+    threshold = f"{metadata['calibration']['abstain_below']:.3f}: it abstains at a lower confidence"
+    yield "Threshold", threshold + (", and when it selects no class" if metadata["multi_label"] else "")
+
+
+def _scores(metrics: Mapping[str, Any], split: str) -> Iterator[tuple[str, str]]:
+    found = metrics[split]
     if "folds" in metrics:
         spread = f"± {found['accuracy_deviation']:.1%} over {len(metrics['folds'])} folds"
     else:
@@ -39,6 +47,9 @@ def summary(metrics: Mapping[str, Any], metadata: Mapping[str, Any]) -> Iterator
     )
     if (precision := found.get("precision_when_answering")) is not None:
         yield "", f"answers {found['coverage']:.1%} of them, and is right in {precision:.1%} of those"
-    if "baseline" in metrics and "folds" not in metrics:
+    for part in dict.fromkeys((split, "validation")):
+        if uncovered := metrics.get(part, {}).get("classes_without_rows"):
+            yield "", f"no {part} row covers {listed(uncovered, 5)}; such a class counts as 0 in macro-F1"
+    if "baseline" in metrics:
         base = metrics["baseline"]
         yield "Baseline", f"accuracy {base['accuracy']:.1%}, macro-F1 {base['macro_f1']:.1%}: {base['name']}"

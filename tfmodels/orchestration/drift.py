@@ -6,7 +6,6 @@ import json
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,12 +20,11 @@ from tfmodels.data.splits import bucket, normalize
 from tfmodels.data.wording import listed
 from tfmodels.errors import TfmodelsWarning
 from tfmodels.orchestration.examples import read_corpus
-from tfmodels.orchestration.gate import length_range
 from tfmodels.settings import TopicSettings
 from tfmodels.storage import read_arrays, read_json, write_arrays, write_json
-from tfmodels.text.vocabulary import UNKNOWN
 from tfmodels.topics.preprocessor import Preprocessor
 from tfmodels.topics.records import fit_preprocessor
+from tfmodels.upkeep import drift
 
 PROFILE_FORMAT = 1
 PROFILE_FILE = "profile.json"
@@ -34,10 +32,6 @@ PROFILE_FILE = "profile.json"
 _HASHES_FILE = "rows.npz"
 # The profile has a topic model of its own, so that it is the same whatever is trained, and with whatever settings.
 _SETTINGS = TopicSettings(topics=10, topic_sweeps=30, max_tokens=128, min_count=1)
-_MOST_ROWS = 20_000
-_FEWEST_NEW_ROWS = 20
-_LEAST_SHIFT = {"labels": 0.1, "length": 0.1, "topics": 0.1, "unknown_words": 0.05}
-_CHANCE = 0.001
 
 
 @component
@@ -70,80 +64,33 @@ def write_profile(corpus: Corpus, folder: str, previous: str | None) -> None:
     with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
         warnings.simplefilter("ignore", TfmodelsWarning)
         # Repeats would hide how many words occur once, from which the rate of unknown words is foreseen.
-        distinct = Rows(list(dict.fromkeys(rows.texts))[:_MOST_ROWS])
+        distinct = Rows(list(dict.fromkeys(rows.texts))[: drift.MOST_TEXTS])
         fitted = fit_preprocessor(Corpus(corpus.name, distinct), _SETTINGS).preprocessor
     fitted.save(folder)
     write_arrays(os.path.join(folder, _HASHES_FILE), {"hashes": hashes})
-    drift = None if previous is None else _compare(rows, hashes, previous)
-    profile = {"format_version": PROFILE_FORMAT, "counts": _count(rows, fitted), "drift": drift}
+    report = None if previous is None else _compare(rows, hashes, previous)
+    profile = {"format_version": PROFILE_FORMAT, "counts": _count(rows, fitted), "drift": report}
     write_json(os.path.join(folder, PROFILE_FILE), profile)
 
 
-def _count(rows: Rows, fitted: Preprocessor) -> dict[str, dict[str, int]]:
-    assert fitted.topic_model is not None
-    documents = fitted.vocabulary.encode(rows.texts[:_MOST_ROWS], fitted.max_tokens)
-    names = [" ".join(words[:4]) for words in fitted.topics["top_words"]]
-    unknown = int((documents.ids == UNKNOWN).sum())
-    return {
-        "labels": Counter(label for labels in rows.labels or () for label in labels),
-        "length": Counter(length_range(len(ids)) for ids in documents),
-        "topics": Counter(names[topic] for topic in fitted.topic_model.transform(documents).argmax(axis=1)),
-        "unknown_words": {"unknown": unknown, "known": len(documents.ids) - unknown},
-    }
+def _count(rows: Rows, fitted: Preprocessor) -> drift.Counts:
+    labels = Counter(label for labels in rows.labels or () for label in labels)
+    return {"labels": labels, **drift.count_texts(fitted, rows.texts[: drift.MOST_TEXTS])}
 
 
 def _compare(rows: Rows, hashes: np.ndarray, previous: str) -> dict[str, Any]:
     fitted, before = Preprocessor.load(previous), read_json(os.path.join(previous, PROFILE_FILE))["counts"]
     earlier = read_arrays(os.path.join(previous, _HASHES_FILE))["hashes"]
     new = np.flatnonzero(~np.isin(hashes, earlier))
-    # In a file that grows, a day's rows would vanish among the rest.
-    after = _count(rows.take(new) if len(new) >= _FEWEST_NEW_ROWS else rows, fitted)
+    after = _count(rows.take(new) if len(new) >= drift.FEWEST_NEW_ROWS else rows, fitted)
     # Good and Turing: fresh text of the same kind has as many unknown words as this had words that occur once.
     once, tokens = int((fitted.vocabulary.counts == 1).sum()), int(fitted.vocabulary.counts.sum())
-    before["unknown_words"] = {"unknown": once, "known": tokens - once}
-    measures = {name: _shift(before[name], after[name], least) for name, least in _LEAST_SHIFT.items()}
-    unknown = measures["unknown_words"]
-    unknown["drifted"] &= unknown["after"].get("unknown", 0) > unknown["before"]["unknown"]
+    report = drift.compare({**before, "unknown_words": {"unknown": once, "known": tokens - once}}, after)
     classes = {label for labels in rows.labels or () for label in labels}
-    return {
-        "new_rows": len(new),
-        "removed_rows": int((~np.isin(earlier, hashes)).sum()),
-        "findings": list(_findings(measures, classes - before["labels"].keys(), before["labels"].keys() - classes)),
-        "measures": measures,
+    changes = {
+        "New labels": classes - before["labels"].keys(),
+        "Labels that are gone": before["labels"].keys() - classes,
     }
-
-
-def _shift(before: Mapping[str, int], after: Mapping[str, int], least: float) -> dict[str, Any]:
-    """Returns both distributions, the share that moved (their total variation), and whether that is drift."""
-    names = sorted({*before, *after})
-    counts = np.array([[part.get(name, 0) for name in names] for part in (before, after)], float)
-    sizes = counts.sum(axis=1)
-    old, new = counts / np.maximum(sizes, 1)[:, None]
-    shares = {
-        "before": dict(zip(names, old.tolist(), strict=True)),
-        "after": dict(zip(names, new.tolist(), strict=True)),
-    }
-    if not sizes.all():
-        return {**shares, "distance": None, "drifted": False}
-    random, pooled = np.random.default_rng(0), counts.sum(axis=0) / sizes.sum()
-    first, second = (random.multinomial(int(size), pooled, round(2 / _CHANCE)) / size for size in sizes)
-    by_chance = np.quantile(np.abs(first - second).sum(axis=1) / 2, 1 - _CHANCE)
-    distance = float(np.abs(old - new).sum() / 2)
-    return {**shares, "distance": distance, "drifted": bool(distance > max(least, by_chance))}
-
-
-def _findings(measures: dict[str, Any], added: set[str], gone: set[str]) -> Iterator[str]:
-    if added:
-        yield f"New labels: {listed(sorted(added))}."
-    if gone:
-        yield f"Labels that are gone: {listed(sorted(gone))}."
-    subjects = {"labels": "Labels: {}", "length": "Length: the range {} (tokens)", "topics": "Topic mix: {}"}
-    for name, measure in measures.items():
-        if not measure["drifted"]:
-            continue
-        before, after = measure["before"], measure["after"]
-        if name == "unknown_words":
-            yield f"Unknown words: {after['unknown']:.0%} of the tokens, where {before['unknown']:.0%} was expected."
-        else:
-            most = max((abs(after[key] - before[key]), key) for key in before)[1]
-            yield f"{subjects[name].format(listed([most]))} went from {before[most]:.0%} to {after[most]:.0%}."
+    findings = [f"{change}: {listed(sorted(names))}." for change, names in changes.items() if names]
+    removed = int((~np.isin(earlier, hashes)).sum())
+    return {"new_rows": len(new), "removed_rows": removed, **report, "findings": findings + report["findings"]}

@@ -1,18 +1,15 @@
-"""Which rows a model learned from, and so which may judge it. Only hashes are kept."""
+"""Keeping the rows that a model learned from out of the gate."""
 
 import logging
 import os
-from collections.abc import Iterable
 
 import numpy as np
 
 from tfmodels.data.corpus import Corpus, Rows
-from tfmodels.data.splits import bucket, normalize
 from tfmodels.data.wording import counted
 from tfmodels.errors import TfmodelsError
-from tfmodels.storage import read_arrays, write_arrays
-
-LEARNED_FORMAT = 1
+from tfmodels.storage import read_arrays, write_bytes
+from tfmodels.upkeep.learned import Learned, new_to_both
 
 _FILE = "learned.npz"
 
@@ -20,30 +17,20 @@ _log = logging.getLogger(__name__)
 
 
 def write_learned(corpus: Corpus, folder: str) -> None:
-    """Notes, beside a model, the texts and groups of every row of a split corpus but its test rows."""
-    texts = map(normalize, [*corpus.train.texts, *corpus.validation.texts, *corpus.unlabeled])
-    groups = filter(None, [*(corpus.train.groups or ()), *(corpus.validation.groups or ())])
-    hashes = {"texts": np.unique(_hashes(texts)), "groups": np.unique(_hashes(groups))}
-    write_arrays(os.path.join(folder, _FILE), {"format_version": LEARNED_FORMAT, **hashes})
+    """Notes, beside a model of any kind, the rows of a split corpus that it learned from."""
+    write_bytes(os.path.join(folder, _FILE), Learned.of(corpus).to_bytes())
 
 
 def unlearned(test: Rows, candidate: str, blessed: str | None) -> np.ndarray:
     """Returns a flag for each test row: whether it is new to the models that are noted in these folders."""
-    own = read_arrays(os.path.join(candidate, _FILE))
-    texts = _hashes(map(normalize, test.texts))
-    known = np.isin(texts, own["texts"])
-    if blessed is not None:
-        other = read_arrays(os.path.join(blessed, _FILE))
-        # A group that the candidate has too lies on both sides by the user's own split, and favours neither model.
-        moved = np.setdiff1d(other["groups"], own["groups"])
-        known |= np.isin(texts, other["texts"]) | np.isin(_hashes(test.groups or [""] * len(test)), moved)
+    new = new_to_both(test, _read(candidate), None if blessed is None else _read(blessed))
     learners = "the model" if blessed is None else "the candidate or the blessed model"
-    if known.all():
+    if not new.any():
         raise TfmodelsError(f"The gate has no rows: {learners} learned from every test text. Pass others as --test.")
-    if known.any():
-        _log.info("The gate leaves out %s that %s learned from.", counted(int(known.sum()), "test row"), learners)
-    return ~known
+    if not new.all():
+        _log.info("The gate leaves out %s that %s learned from.", counted(int((~new).sum()), "test row"), learners)
+    return new
 
 
-def _hashes(keys: Iterable[str]) -> np.ndarray:
-    return np.fromiter(map(bucket, keys), np.float64)
+def _read(folder: str) -> Learned:
+    return Learned.from_arrays(read_arrays(os.path.join(folder, _FILE)))

@@ -18,14 +18,18 @@ import tensorflow as tf
 from tfmodels.data.corpus import Corpus
 from tfmodels.data.source import Source
 from tfmodels.errors import TfmodelsError
+from tfmodels.exports.loading import read_metadata
 from tfmodels.exports.versions import require_kind
 from tfmodels.exports.writing import publish
 from tfmodels.kinds import KINDS
+from tfmodels.progress import stage_times, timed
 from tfmodels.runs.folds import cross_validate
 from tfmodels.settings import Settings
 from tfmodels.storage import lock, write_json
 from tfmodels.training.run_folder import RunFolder
 from tfmodels.training.strategy import explain_lost_workers, is_chief, local_strategy, make_strategy, wait_for_workers
+from tfmodels.upkeep.comparison import compare_with_last
+from tfmodels.upkeep.profile import attach_profile
 
 _log = logging.getLogger(__name__)
 
@@ -66,6 +70,7 @@ def train(job: Job) -> Outcome | None:
         raise TfmodelsError(f"--folds is for the classifiers, not {settings.model}.")
     if job.folds is not None and getattr(settings, "teacher", None):
         raise TfmodelsError("A teacher has seen the rows that --folds would test on. Drop one of the two flags.")
+    stage_times()  # those of earlier work in this process are not this run's
     strategy = make_strategy(job.devices)
     require_kind(export_dir, settings.kind)
     # After cross-validation, no row need be kept from the exported model for testing.
@@ -77,7 +82,12 @@ def train(job: Job) -> Outcome | None:
             return None
         metrics = _write_metrics(run, {**metrics, **crossed}, started)
         _log.info("Checking the model as TF Serving will load it.")
-        version = publish(Path(scratch, "model"), export_dir)
+        with timed("export check"):
+            version = publish(Path(scratch, "model"), export_dir)
+        if settings.kind == "classifier":
+            with timed("comparison"):
+                against = compare_with_last(version, corpus.test)
+            metrics |= {"against": against} if against else {}
         return Outcome(run, _write_metrics(run, metrics, started), version)
 
 
@@ -89,6 +99,11 @@ def fit(
     with tempfile.TemporaryDirectory() as scratch:
         run = dataclasses.replace(run, cache=run.cache or scratch)
         metrics = KINDS[settings.kind].training.train(corpus, settings, run, strategy, folder)
+    if is_chief(strategy) and settings.kind == "classifier":
+        with timed("profile"):
+            attach_profile(folder, corpus, run.records, metrics)
+        calibration = read_metadata(folder)["calibration"]
+        metrics["calibration"] = {"threshold": calibration["abstain_below"], "temperature": calibration["temperature"]}
     return _write_metrics(run, metrics, started) if is_chief(strategy) and run.reported else metrics
 
 
@@ -109,7 +124,10 @@ def fit_quietly(corpus: Corpus, settings: Settings, folder: Path) -> dict[str, A
 
 
 def _write_metrics(run: RunFolder, metrics: dict[str, Any], started: float) -> dict[str, Any]:
-    metrics = {**metrics, "seconds": round(time.perf_counter() - started, 1)}
+    stages = dict(metrics.get("time", {}))
+    for stage, seconds in stage_times().items():
+        stages[stage] = round(stages.get(stage, 0) + seconds, 1)
+    metrics = {**metrics, "time": stages, "seconds": round(time.perf_counter() - started, 1)}
     write_json(run.file("metrics.json"), metrics)
     return metrics
 

@@ -1,0 +1,1 @@
+"""What follows a classifier's training: recalibrating, reviewing labels, comparing versions and watching for drift."""
