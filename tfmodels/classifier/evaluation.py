@@ -46,7 +46,7 @@ class Evaluation:
         scores = {name: float(value) for name, value in self.answers.scores().items()}
         if not self.multi_label:
             del scores["micro_f1"]  # it is the accuracy
-        uncovered = [self.classes[column] for column in np.flatnonzero(self.answers.truth.sum(axis=0) == 0)]
+        uncovered = [name for name, rows in zip(self.classes, self.answers.truth.sum(axis=0), strict=True) if not rows]
         return {
             **scores,
             "accuracy_interval": wilson_interval(int(self.answers.correct.sum()), len(right)),

@@ -1,18 +1,22 @@
 """TopCNN and TopLSTM as a scikit-learn classifier."""
 
 import json
+import os
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.errors import TfmodelsError
-from tfmodels.estimators.base import ExportedEstimator, as_texts, settings_from
+from tfmodels.estimators.base import ExportedEstimator, as_texts, is_missing, settings_from
 from tfmodels.estimators.targets import Targets, read_targets, read_weights
 from tfmodels.exports.loading import METADATA_FILE, ServedModel
-from tfmodels.settings import completed
+from tfmodels.settings import DEFAULT_VECTORS, completed
 
 _SETTING_NAMES = {"n_topics": "topics", "random_state": "seed"}
 
@@ -40,6 +44,7 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
     Attributes:
         classes_: The labels, in the order of the columns of `predict_proba`.
         metrics_: The scores on the validation rows that `fit` set aside.
+        calibration_: After `calibrate`, the threshold, coverage and precision "before" and "after" it.
     """
 
     def __init__(
@@ -86,6 +91,7 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
         rows = Rows(texts, labels, weights=read_weights(sample_weight, by_class, targets, labels))
         extra = as_texts(unlabeled, "unlabeled")
         self._fit(Corpus("y", rows, unlabeled=extra, multi_label=targets.form != "single"), settings)
+        self.__dict__.pop("calibration_", None)
         # The export remembers the labels' type, so that `load` answers as this estimator does.
         metadata = {**self._model.metadata, "python_labels": targets.to_json()}
         self._files[METADATA_FILE] = json.dumps(metadata, indent=1).encode()
@@ -109,6 +115,58 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
     def explain(self, X: Iterable[str]) -> dict[str, np.ndarray]:
         """Returns each text's label, tokens, their weights for that label, and topics. Rows end in "" and 0."""
         return self._run(X, "explain")
+
+    def calibrate(
+        self,
+        X: Iterable[str] = (),
+        y: Any = None,
+        *,
+        out_of_scope: Iterable[str] = (),
+        target_precision: float | None = None,
+        coverage: float | None = None,
+        threshold: float | None = None,
+    ) -> Self:
+        """Sets a new temperature and threshold, as the `calibrate` command does, and says in `calibration_` how.
+
+        Args:
+            X: Recent texts that the model was not fitted on.
+            y: Their labels. One that the model lacks marks a text as out of scope, and a missing one is left out.
+            out_of_scope: Texts that belong to no class.
+            target_precision: The share of answers that must be right on new texts like these.
+            coverage: The share of the texts to answer.
+            threshold: The confidence below which to abstain.
+        """
+        from tfmodels.upkeep.recalibration import Goal, recalibrate
+
+        check_is_fitted(self)
+        goal, rows = Goal(target_precision, coverage, threshold), _partly_labelled(X, y)[1]
+        with tempfile.TemporaryDirectory() as scratch:
+            source, target = self._unpack(os.path.join(scratch, "old")), Path(scratch, "new")
+            self.calibration_ = recalibrate(source, target, rows, as_texts(out_of_scope, "out_of_scope"), goal)
+            self._adopt(ServedModel(target))
+        return self
+
+    def review(
+        self, X: Iterable[str], y: Any = None, *, find: str = "wrong", top: int | None = None
+    ) -> dict[str, np.ndarray]:
+        """Returns the `row`, `suggested` label and `confidence` of the texts to look at. It needs no `fit`.
+
+        Args:
+            X: The texts.
+            y: Their labels, with None for those that have none yet.
+            find: "wrong" for labels that are probably wrong, or "next" for the texts most worth labelling.
+            top: How many; by default, up to 100.
+        """
+        from tfmodels.upkeep.review.rows import review
+
+        targets, rows = _partly_labelled(X, y)
+        encoder = None if (self.settings or {}).get("vectors", self.vectors) == "none" else DEFAULT_VECTORS
+        found = review(rows, find, top, multi_label=targets.form != "single", encoder=encoder)
+        values, suggested = dict(zip(targets.names, targets.classes.tolist(), strict=True)), []
+        for names in found.suggested:
+            labels = [values[name] for name in names]
+            suggested.append(next(iter(labels), None) if targets.form == "single" else labels)
+        return {"row": found.rows, "suggested": np.fromiter(suggested, object), "confidence": found.confidence}
 
     def score(self, X: Iterable[str], y: Any, sample_weight: Sequence[float] | None = None) -> float:
         """Returns the share of texts whose label, or whole set of labels, is right."""
@@ -143,3 +201,19 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
         names = estimator.get_params(deep=False).keys() - {"settings"}
         arguments = {name: others.pop(_SETTING_NAMES.get(name, name)) for name in names}
         return estimator.set_params(**arguments, settings=others)
+
+
+def _partly_labelled(X: Iterable[str], y: Any) -> tuple[Targets, Rows]:
+    """Returns the classes in `y`, and rows in which a missing or empty label is no label."""
+    texts = as_texts(X)
+    if y is None:
+        return Targets(np.zeros(0, object), "single"), Rows(texts)
+    if isinstance(y, str | bytes) or not isinstance(y, Iterable) or hasattr(y, "toarray") or getattr(y, "ndim", 1) > 1:
+        targets, labels = read_targets(y, len(texts))
+        return targets, Rows(texts, labels)
+    if len(values := list(y)) != len(texts):
+        raise TfmodelsError(f"X has {len(texts):,} texts but y has {len(values):,} labels.")
+    given = {row: value for row, value in enumerate(values) if not (is_missing(value) or str(value) == "")}
+    targets, labels = read_targets(list(given.values()), len(given))
+    by_row = dict(zip(given, labels, strict=True))
+    return targets, Rows(texts, [by_row.get(row, ()) for row in range(len(texts))])

@@ -38,7 +38,8 @@ def learning_curve(history: Sequence[Mapping[str, float]], measure: str, best_ep
     marks = []
     for key, name, colour in ((measure, "training", ORANGE), (f"validation_{measure}", "validation", BLUE)):
         if points := [(epoch, scores[key]) for epoch, scores in enumerate(history, 1) if key in scores]:
-            marks.append(Mark(*np.transpose(points), colour=colour, name=name, radius=2.5))
+            epochs, values = np.transpose(points)
+            marks.append(Mark(epochs, values, colour, name, radius=2.5))
     marks.append(Mark([best_epoch] * 2, [-np.inf, np.inf], GREY, "kept", "dotted"))
     vertical = Axis(measure.capitalize(), "percent" if measure == "accuracy" else "number")
     return chart(Axis("Epoch", "whole"), vertical, marks)

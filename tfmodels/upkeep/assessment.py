@@ -74,7 +74,7 @@ def _scores(
 ) -> dict[str, Any]:
     labels = model.metadata["labels"]
     evaluation = evaluate_outputs(outputs, rows, labels, model.metadata["multi_label"])
-    found = evaluation.scores() | out_of_scope_scores(model, evaluation, out_of_scope)
+    found: dict[str, Any] = evaluation.scores() | out_of_scope_scores(model, evaluation, out_of_scope)
     if unseen := evaluation.classes[len(labels) :]:
         warn(f"Labels that the model does not have, which count as wrong: {listed(unseen)}.")
     if uncovered := found.get("classes_without_rows"):

@@ -78,5 +78,5 @@ def measure_drift(
 def _sample(texts: Sequence[str]) -> list[str]:
     """Returns a random part that does not depend on the rows' order, and takes a bounded time to read."""
     chosen = [texts[row] for row in np.argsort(text_hashes(texts), kind="stable")[:_PROFILED_TEXTS]]
-    affordable = np.searchsorted(np.cumsum(list(map(len, chosen))), _PROFILED_CHARACTERS)
+    affordable = int(np.searchsorted(np.cumsum(list(map(len, chosen))), _PROFILED_CHARACTERS))
     return chosen[: max(affordable, _PROFILED_TEXTS // 6)]
