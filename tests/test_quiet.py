@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tfmodels.quiet import quietly
+from tfmodels.quiet import load_tensorflow, quietly
 
 WHOLE_USE = """
 import tfmodels
@@ -47,3 +47,10 @@ def test_only_tensorflows_messages_are_hidden_and_only_unless_asked_for(level, s
         assert os.environ["ONLY_INSIDE"] == "1"
         os.write(2, b"E0000 00:00:1.0 1 cuda.cc:1] no CUDA\nmine\n")
     assert (capfd.readouterr().err, os.environ.get("ONLY_INSIDE")) == (shown, None)
+
+
+@pytest.mark.parametrize(("module", "shown"), [("tfmodels.training", False), ("the_users_own", True)])
+def test_only_our_own_functions_are_spared_the_retracing_warning(module, shown, caplog):
+    load_tensorflow()
+    exec("import tensorflow as tf\nfor _ in range(5): tf.function(lambda: 1, autograph=False)()", {"__name__": module})
+    assert ("retracing" in caplog.text) == shown

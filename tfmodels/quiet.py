@@ -1,13 +1,18 @@
 """The one way to load TensorFlow without its start-up messages. The environment and stderr end as they began."""
 
 import contextlib
+import functools
 import importlib
+import logging
 import os
 import re
 import sys
 import tempfile
 import threading
+import traceback
+import warnings
 from collections.abc import Iterator
+from typing import cast
 
 # TensorFlow reads these once, as it loads.
 _WHILE_LOADING = {"TF_CPP_MIN_LOG_LEVEL": "3", "GRPC_VERBOSITY": "NONE"}
@@ -31,11 +36,23 @@ def quietly(**variables: str) -> Iterator[None]:
         yield
 
 
+@functools.cache
 def load_tensorflow() -> None:
     """Imports TensorFlow, and has it look for GPUs, which it complains about where there are none."""
-    if "tensorflow" not in sys.modules:
-        with quietly(KERAS_BACKEND="tensorflow"):
-            importlib.import_module("tensorflow").config.list_physical_devices()
+    with quietly(KERAS_BACKEND="tensorflow"), contextlib.ExitStack() as stack:
+        # Google's clients announce the end of their support for a Python. `catch_warnings` would also undo the
+        # filters that the imported packages add.
+        warnings.filterwarnings("ignore", category=FutureWarning, module=r"google\.")
+        stack.callback(cast(list, warnings.filters).remove, warnings.filters[0])
+        importlib.import_module("tensorflow").config.list_physical_devices()
+    logging.getLogger("tensorflow").addFilter(_is_not_our_retracing)
+
+
+def _is_not_our_retracing(record: logging.LogRecord) -> bool:
+    """Each fit traces its own functions once, which TensorFlow takes for retracing after five fits."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    ours = (name.startswith("tfmodels.") and name != __name__ for name in modules)
+    return "triggered tf.function retracing" not in str(record.msg) or not any(ours)
 
 
 def _restore_environment(before: dict[str, str]) -> None:

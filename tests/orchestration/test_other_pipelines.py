@@ -11,8 +11,31 @@ from tfmodels.exports.loading import ServedModel
 
 pytest.importorskip("tfx", reason="TFX is not installed; tools/test installs it where it has wheels")
 
+from apache_beam.io.localfilesystem import LocalFileSystem
+
 DEFINITIONS = Path(__file__).parents[2] / "pipelines"
 BHSG = {"model": "bhsg", "dimensions": 16, "epochs": 3, "subsampling": 0}
+
+
+class FileUrls(LocalFileSystem):
+    """Teaches Beam the file:// that TensorFlow knows, so that it can stand in for a bucket."""
+
+    @classmethod
+    def scheme(cls):
+        return "file"
+
+    def __getattribute__(self, name):
+        def plain(value):
+            if isinstance(value, list):
+                return [*map(plain, value)]
+            return value.removeprefix("file://") if isinstance(value, str) else value
+
+        found = super().__getattribute__(name)
+        return (
+            (lambda *given, **named: found(*map(plain, given), **named))
+            if callable(found) and name[0] != "_"
+            else found
+        )
 
 
 def run_definition(name, workshop, monkeypatch, **changes):
@@ -39,11 +62,14 @@ def test_bhsg_is_pushed_by_the_local_definition_and_a_worse_one_is_refused_by_th
     assert workshop.versions() == ["1"]
 
 
-def test_the_beam_definition_pushes_a_multi_label_model(workshop, monkeypatch):
+def test_the_beam_definition_pushes_a_multi_label_model_from_a_url(workshop, monkeypatch):
+    monkeypatch.chdir(workshop.folder)
     pairs = zip(workshop.rows(150, seed=1), workshop.rows(150, seed=2), strict=True)
     both = [(f"{one} {other}", "|".join(sorted({a, b}))) for (one, a), (other, b) in pairs]
     data = {"data": workshop.write("texts.csv", both + workshop.rows(150)), "label_separator": "|"}
-    run_definition("beam.py", workshop, monkeypatch, data=data, settings={**workshop.small, "epochs": 8})
+    settings = {**workshop.small, "epochs": 8}
+    run_definition("beam.py", workshop, monkeypatch, data=data, settings=settings, root=f"file://{workshop.root}")
+    assert len(list(workshop.folder.glob("runs/pipeline-served-*/metadata.sqlite"))) == 1
     answer = ServedModel(workshop.export_dir / "1").run(["invoice fee receipt password reset locked"])
     assert list(answer["labels"][0][answer["selected"][0]]) == ["billing", "login"]
 

@@ -14,7 +14,15 @@ from tfmodels.settings import DEFAULT_VECTORS
 from tfmodels.text import hub
 
 # Between them, these need all of the normaliser's data, and reach each branch of the word splitter.
-TEXTS = ["I lost my CARD", "", "Déjà vu: ＳＴＲＡẞＥ ﬁne 💳", "我的卡丢了", "a\0b\r\nc", "refund " * 2000, "why?"]
+TEXTS = [
+    "I lost my CARD",
+    "",
+    "Déjà vu: ＳＴＲＡẞＥ ﬁne 💳",
+    "我的卡丢了",
+    "a\0b\r\nc",
+    "a long " + "x" * 50_000,
+    "why?",
+]
 TOLERANCE = 1e-4  # another build of TensorFlow may add in another order
 
 

@@ -20,7 +20,7 @@ class Predict(beam.PTransform):
     Each worker process loads the model once.
 
     Args:
-        model: An export folder or one version of it, which the workers can read. In an object store, name a version.
+        model: An export folder or one version of it, which the workers can read. Under gs://, name a version.
         text: Returns an element's text. By default the elements are the texts.
         signature: The signature to run.
         outputs: The names of the outputs to compute; all by default.
