@@ -60,7 +60,7 @@ def test_ids_are_row_numbers_unless_asked_for(load):
         ("id,date,subject,body,area,urgency,agent\n" + TICKETS, {}, "'area', 'urgency', 'agent'. .*--label-column"),
         ("a,b,label\none two three,four five six,x\n", {}, "the text: 'a', 'b'. .*--text-column"),
         ("text,text,label\na,b,x\n", {}, "--text-column"),
-        ("text,text,label\na,b,x\n", {"text_columns": ("text",)}, "a number: 1 or 2"),
+        ("text,text,label\na,b,x\n", {"id_column": "text"}, "a number: 1 or 2"),
         ("text,label\na,x\n", {"label_column": "intent"}, "no column 'intent'. Give --label-column one of 'text', 'la"),
         ("text,label\na,x\n", {"text_columns": ("0",)}, "number from 1"),
         ("text,label\na,x\n", {"text_columns": ("1",), "label_column": "text"}, "the same column"),
@@ -104,3 +104,59 @@ def test_weights(load):
 def test_a_bad_weight_names_its_row(weight, load):
     with pytest.raises(TfmodelsError, match="data row 2: the weight must be a number"):
         load(f"text;label;w\na;x;2\nb;y;{weight}\n", weight_column="w")
+
+
+def export(**columns):
+    """Returns a table of 24 rows, each column going round its values, with {} for the row's number."""
+    rows = ([str(values[i % len(values)]).format(i) for values in columns.values()] for i in range(24))
+    return "\n".join(map(",".join, [columns, *rows]))
+
+
+PROSE = ["my card number {} never came"]
+SPARSE = ["", "", "", "", "", "veteran", "", "", "", "", "", "student"]
+
+
+@pytest.mark.parametrize("name", ["Tags", "Labels", "category"])
+def test_a_mostly_blank_column_does_not_become_the_label_by_its_name(name, load):
+    with pytest.raises(TfmodelsError, match="--label-column") as raised:
+        load(export(Product=["card", "loan"], Issue=["late", "lost", "fee"], narrative=PROSE, **{name: SPARSE}))
+    assert str(raised.value).splitlines()[1:] == [
+        "  'Product': 0% blank; 'card', 'loan'",
+        "  'Issue': 0% blank; 'late', 'lost', 'fee'",
+        f"  '{name}': 83% blank; 'veteran', 'student'",
+    ]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"text": PROSE, "type": ["ticket"], "area": ["card", "loan"]},
+        {"text": PROSE, "reason": ["it was late by {} days again"], "area": ["card", "loan"]},
+        {"problem": PROSE, "Comments": ["", "", "thanks a lot for {}"], "label": ["a", "b"]},
+        {"problem": PROSE, "content": ["html", "plain"], "label": ["a", "b"]},
+    ],
+)
+def test_a_name_needs_contents_that_fit(columns, load):
+    with pytest.raises(TfmodelsError, match="Cannot tell which column"):
+        load(export(**columns))
+
+
+def test_partly_filled_columns_that_have_no_rival_are_used(load):
+    corpus = load(export(text=PROSE, channel=["mail", "chat"], label=SPARSE), labels="optional")
+    assert corpus.train.labels[5] == ("veteran",)
+    corpus = load(export(narrative=["", "", *PROSE], Issue=["it came too late"], label=["a", "b"]))
+    assert corpus.train.texts[:3] == ["", "", "my card number 2 never came"]
+
+
+@pytest.mark.parametrize("summary", ["short_description", "Short description", "Summary"])
+def test_a_summary_is_joined_to_a_body_that_is_often_blank(summary, load):
+    corpus = load(export(number=["INC{}"], **{summary: PROSE}, description=["Twice now", "", ""], category="ab"))
+    assert corpus.train.texts[:2] == ["my card number 0 never came Twice now", "my card number 1 never came"]
+    assert (corpus.columns["text"], corpus.columns["joined_with"]) == ([summary, "description"], " ")
+
+
+def test_kept_columns_arrive_as_strings_and_may_also_be_the_label(load):
+    content = '{"text": "a b", "label": "x", "year": 2024}\n{"text": "c d", "label": "y"}'
+    corpus = load(content, "a.jsonl", keep_columns=("YEAR", "label"))
+    assert corpus.train.kept == [{"year": "2024", "label": "x"}, {"year": "", "label": "y"}]
+    assert (corpus.train.labels, corpus.columns["kept"]) == ([("x",), ("y",)], ["year", "label"])

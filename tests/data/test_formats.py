@@ -2,6 +2,7 @@ import datetime
 import gzip
 import io
 import json
+import tracemalloc
 import zipfile
 
 import openpyxl
@@ -9,9 +10,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from tfmodels.data.formats import binary, json_files
-from tfmodels.data.formats.table import MAX_ROW_CHARACTERS
-from tfmodels.data.loading import load_corpus, stream_texts
+from tfmodels.data.loading import load_corpus, remembering, stream_texts
+from tfmodels.data.readers import json_files, streams, xlsx
+from tfmodels.data.readers.table import MAX_ROW_CHARACTERS
 from tfmodels.data.source import FileOptions, Source
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
 
@@ -72,8 +73,9 @@ FORMS = {
     "details.csv": "Subject,Ticket export\nDate,2024-03-01\n\n" + CLEAN,
     "unfamiliar.csv": "Kundenanfrage,Thema\n" + BODY,
     "unfamiliar-below-title.csv": "March export\n\nKundenanfrage,Thema\n" + BODY,
+    "unfamiliar-below-details.csv": "Report:,Tickets\nBy:,Amy\n,\nKundenanfrage,Thema\n" + BODY,
+    "form.csv": "What do you need help with?,Category\n" + BODY,
     "numbered.csv": "0,1\n" + BODY,
-    "empty-rows.csv": CLEAN.replace("refund\n", "refund\n\n,\n  \n"),
     "trailing-separators.csv": CLEAN.replace("\n", ",,\n"),
     "headerless.csv": BODY,
     "headerless-label-first.txt": lines("{1}\t{0}"),
@@ -91,6 +93,7 @@ FORMS = {
     "pandas.json": json.dumps({"text": dict(enumerate(TEXTS)), "label": dict(enumerate(LABELS))}),
     "pandas-index.json": json.dumps(dict(enumerate(RECORDS))),
     "pandas-split.json": json.dumps({"columns": ["text", "label"], "index": list(range(6)), "data": ROWS}),
+    "records.yaml": lines("- text: {}\n  label: {}"),
     "fasttext.txt": lines("__label__{1} {0}"),
     "fasttext-label-last.train": lines("{0} __label__{1}"),
     "table.parquet": parquet(text=TEXTS, label=pyarrow.array(LABELS).dictionary_encode()),
@@ -174,6 +177,11 @@ def test_flags_settle_the_encoding_and_the_separator(pairs):
         (gzip.compress(CLEAN.encode())[:-12], "a.csv.gz", {}, "unfinished gzip"),
         (FORMS["table.parquet"][:-20], "a.parquet", {}, "unfinished Parquet"),
         (FORMS["book.xlsx"][:-200], "a.xlsx", {}, "damaged"),
+        ("nlu:\n- intent: a\n examples: b\n", "a.yml", {}, "line 3 cannot be read as YAML"),
+        ("a: &a [x, x]\nb: [*a, *a]\n", "a.yml", {}, "line 2 cannot be read as YAML: aliases"),
+        ("- " * 2000, "a.yml", {}, "cannot be read as YAML"),
+        (CLEAN.encode("utf-16")[:-1], "a.csv", {}, "not valid UTF-16"),
+        ("Report,Tickets\n,\n" + CLEAN, "a.csv", {}, "header could be row 1 or 3"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "a.xls", {}, "Office file"),
         (bytes(range(256)) * 8, "a.csv", {}, "binary file"),
         ("<!DOCTYPE html>\n<title>Sign in</title>\n", "a.csv", {}, "web page"),
@@ -204,13 +212,13 @@ def test_quotes_in_a_tsv_merge_no_rows(texts, pairs):
 
 def test_stray_quotes_in_a_csv_are_kept_as_text(pairs):
     content = 'text,label\n"open only,a\nplain,b\n"x, y",a\n"Hi" she said,b\n"a \\"b\\", c","a" \n'
-    with pytest.warns(TfmodelsWarning, match="3 lines .first on line 2"):
+    with pytest.warns(TfmodelsWarning, match="stray quotes in 3 rows .first on line 2"):
         read = pairs(content)
     assert read == [('"open only', "a"), ("plain", "b"), ("x, y", "a"), ('"Hi" she said', "b"), ('a "b", c', "a")]
 
 
 def test_two_stray_quotes_that_meet_are_reported(load):
-    with pytest.warns(TfmodelsWarning, match="line 2: a quoted cell spans lines that look like rows"):
+    with pytest.warns(TfmodelsWarning, match="stray quotes in 1 row .first on line 2"):
         load('text,label\n"open,a\nbetween,b\na pipe of 5",a\n')
 
 
@@ -220,7 +228,7 @@ def test_joined_files_lose_their_second_header(pairs):
 
 
 def test_short_rows_are_reported(load):
-    with pytest.warns(TfmodelsWarning, match="1 row with fewer than 2 cells .first on line 8"):
+    with pytest.warns(TfmodelsWarning, match="too few cells in 1 row .first on line 8"):
         assert load(CLEAN + "alone\n", labels="optional").train.texts[-1] == "alone"
 
 
@@ -329,8 +337,9 @@ def test_an_endless_quote_is_refused(load):
 
 
 def test_formats_that_are_read_whole_have_limits(load, monkeypatch):
-    monkeypatch.setattr(json_files, "MAX_JSON_CHARACTERS", 100)
-    monkeypatch.setattr(binary, "MAX_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(json_files, "MAX_CHARACTERS", 100)
+    for module in (streams, xlsx):
+        monkeypatch.setattr(module, "MAX_UNPACKED_BYTES", 100)
     for content in (FORMS["array.json"], FORMS["book.xlsx"], gzip.compress(FORMS["table.parquet"])):
         with pytest.raises(TfmodelsError, match="over the limit of 100 "):
             load(content, "data")
@@ -341,3 +350,66 @@ def test_a_zip_archive_is_told_from_a_workbook(load):
         archive.writestr("a.csv", CLEAN)
     with pytest.raises(TfmodelsError, match="Unpack it"):
         load(file.getvalue(), "a.zip")
+
+
+def test_blank_rows_below_a_table_are_counted(load):
+    with pytest.warns(TfmodelsWarning, match="ends with 2 rows .first on line 8"):
+        assert load(CLEAN + ",\n\n , \n", labels="ignored").train.texts == TEXTS
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["I lost 1,000 dollars", "the fee was 2,500 pesos", "send 3,000 to savings"],
+        ["I paid $1,000", "it cost 12,500", "2,000 went missing"],
+        ["es fehlen 2,50 Euro", "noch 1,5 Tage", "etwa 0,3 Prozent"],
+    ],
+)
+def test_commas_in_numbers_make_no_columns(texts, name, load):
+    assert load("\n".join(texts), name, "optional").train.texts == texts
+
+
+def sheet_with(change, rows=(("text", "label"), *ROWS)):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(Data=rows)))
+    change(book.active)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_a_merged_cell_counts_for_its_rows_and_a_merged_title_stays_one(pairs):
+    def merge(sheet):
+        for cells in ("A1:B1", "B3:B5", "B6:B8"):
+            sheet.merge_cells(cells)
+
+    rows = sorted(ROWS, key=lambda row: row[1])
+    assert pairs(sheet_with(merge, [["Anfragen"], ["Frage", "Thema"], *rows]), "a.xlsx") == rows
+
+
+def test_a_sheet_costs_what_its_filled_cells_do(load):
+    content = sheet_with(lambda sheet: [sheet.cell(2**20, 2**14, "x"), sheet.cell(10**6, 1, "far below")])
+    tracemalloc.start()
+    try:
+        with pytest.warns(TfmodelsWarning, match="skipped 1 cell far to the right"):
+            assert load(content, "a.xlsx", "ignored").train.texts == [*TEXTS, "far below"]
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
+
+
+def test_cells_strewn_over_a_sheet_are_refused(load):
+    with pytest.raises(TfmodelsError, match="blank cells"):
+        load(sheet_with(lambda sheet: [sheet.cell(90 * i, 90 * i, "x") for i in range(1, 150)]), "a.xlsx")
+
+
+@pytest.mark.parametrize("labels", [[1, 0, -1], [[1], [0], []]])
+def test_parquet_classes_take_the_names_in_the_schema(labels, write):
+    kind = {"names": ["card", "fee"], "_type": "ClassLabel"}
+    feature = {"feature": kind, "_type": "Sequence"} if labels[0] == [1] else kind
+    metadata = {"huggingface": json.dumps({"info": {"features": {"text": {"_type": "Value"}, "label": feature}}})}
+    table = pyarrow.table({"text": TEXTS[:3], "label": labels}, metadata=metadata)
+    pyarrow.parquet.write_table(table, path := write("", "a.parquet"))
+    assert load_corpus(Source(data=path), labels="optional").train.labels == [("fee",), ("card",), ()]
+    # A model that was trained on the numbers is still scored on them.
+    numbered = Source(data=path, files=remembering(FileOptions(), {"labels": ["0", "1"]}))
+    assert load_corpus(numbered, labels="optional").train.labels[:2] == [("1",), ("0",)]

@@ -4,7 +4,7 @@ from tfmodels.data.corpus import Rows
 from tfmodels.data.labels import match_spellings
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
-from tfmodels.errors import TfmodelsWarning
+from tfmodels.errors import TfmodelsError, TfmodelsWarning
 
 pytestmark = pytest.mark.filterwarnings("error::tfmodels.errors.TfmodelsWarning")
 
@@ -41,7 +41,13 @@ def test_a_file_takes_the_spellings_of_a_model():
         (table("a|b", "a", "", "b|c", "c"), "a.csv"),
         (table("a; b", "a", "", "b; c;", "c"), "a.csv"),
         (table("['a', 'b']", "['a']", "[]", "['b', 'c']", "['c']"), "a.csv"),
-        ("__label__a __label__b 1\n__label__a 2\n3\n\n__label__b __label__c 4\n__label__c 5", "a.txt"),
+        (table("a#b", "a", "", "b#c", "c"), "a.csv"),
+        (table("['a'\n 'b']", "['a']", "[]", "['b' 'c']", "['c']"), "a.csv"),
+        (table('{""choices"": [""a"", ""b""]}', "a", "", '{""choices"":[""b"",""c""]}', "c"), "a.csv"),
+        ("text,a,b,c\nv,1,1,0\nw,1,0,0\nx,0,0,0\ny,0,1,1\nz,0,0,1\n", "a.csv"),
+        ("text,a,b,c\nv,x,x,\nw,X,,\nx,,,\ny,,x,x\nz,,,x\n", "a.csv"),
+        ("text,Labels,Labels\nv,a,b\nw,a,\nx,,\ny,b,c\nz,,c\n", "a.csv"),
+        ("__label__a __label__b 1\n__label__a 2\n3\n__label__b __label__c 4\n__label__c 5", "a.txt"),
         ('[["1", ["a", "b"]], ["2", ["a", "A"]], ["3", []], ["4", ["b", "c"]], ["5", "c"]]', "a.json"),
     ],
 )
@@ -57,6 +63,7 @@ def test_lists_of_labels(content, name, load, caplog):
     [
         ["Fees, charges and rates", "Cards", "Fees, charges and rates"],
         ["Billing|Refund", "Billing|Invoice", "Cards|Lost", "Billing"],
+        ["C#", "F#", "Issue #1", "C"],
         ["Cards, lost", "Cards, stolen", "Cards"],
     ],
 )
@@ -82,3 +89,40 @@ def test_the_flag_overrules_detection(load):
 
 def test_lists_of_one_label_are_plain_labels(load):
     assert not load('{"text": "x", "label": ["a"]}\n{"text": "y", "label": ["b"]}', "a.jsonl").multi_label
+
+
+@pytest.mark.parametrize("form", ["[{}, {}, {}]", "[{}.0, {}.0, {}.0]", '"[{} {} {}]"', '"[{}. {}. {}.]"'])
+def test_multi_hot_lists_name_classes_by_position(form, load):
+    def read(*rows):
+        return load("".join(f'{{"text": "a", "labels": {form.format(*row)}}}\n' for row in rows), "a.jsonl")
+
+    assert read((1, 0, 1), (0, 1, 0), (0, 0, 0)).train.labels == [("0", "2"), ("1",), ()]
+    assert read((1, 0, 0), (0, 0, 0)).multi_label
+    assert not read((1, 0, 0), (0, 0, 1)).multi_label
+
+
+def test_the_label_flag_can_be_repeated(load):
+    content = "text,first,second,urgent,vip\nv,a,b,yes,no\nw,c,,no,no\n"
+    assert load(content, label_column=("first", "second")).train.labels == [("a", "b"), ("c",)]
+    assert load(content, label_column=["urgent", "vip"]).train.labels == [("urgent",), ()]
+    assert load(content, label_column=["urgent"]).train.labels == [("yes",), ("no",)]
+
+
+def test_an_odd_mark_names_its_row(load):
+    with pytest.raises(TfmodelsError, match=r"data row 11: .* 1 or 0; received 'maybe'"):
+        load("text,a,b\n" + "v,1,0\n" * 10 + "w,maybe,1\n", label_column=("a", "b"))
+
+
+@pytest.mark.parametrize(("numbers", "is_class"), [("0 1 2", False), ("1", True), ("0 1", True), ("-2 0 1 2", True)])
+def test_minus_one_is_no_label_beside_class_numbers(numbers, is_class, load, caplog):
+    content = "".join(f'{{"text": "a", "label": {number}}}\n' for number in ["-1", *numbers.split()])
+    assert load(content, "a.jsonl", "optional").train.labels[0] == (("-1",) if is_class else ())
+    assert ("-1 means no label" in caplog.text) != is_class
+
+
+@pytest.mark.parametrize("cells", [("a", "b"), ("a|b", "b|a")])
+def test_a_spreadsheet_error_is_no_label(cells, load):
+    with pytest.warns(TfmodelsWarning) as caught:
+        corpus = load(table(*cells, "#N/A", "#REF!"))
+    assert (len(corpus.train), corpus.unlabeled) == (2, ["text 2", "text 3"])
+    assert "#N/A is no label, and stands in 2 rows" in str(caught[0].message)

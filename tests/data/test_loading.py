@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import subprocess
 import sys
@@ -7,15 +8,16 @@ import tracemalloc
 
 import pytest
 
-from tfmodels.data.loading import load_corpus, stream_texts
+from tfmodels.data.loading import load_corpus, load_labelled_file, remembering, stream_texts
 from tfmodels.data.source import FileOptions, Source
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
 
 GAPS = "text,label\na,x\nb,\n\n,y\nc,y\n"
+TRAINING_FLAGS = {"text_columns": ("ask",), "label_column": "area", "label_separator": "/"}
 
 
 def test_required_labels_move_unlabelled_rows_aside(load):
-    with pytest.warns(TfmodelsWarning, match="1 row without a label"):
+    with pytest.warns(TfmodelsWarning, match="1 row (without a label|with neither)"):
         corpus = load(GAPS)
     assert (corpus.train.texts, corpus.train.ids, corpus.unlabeled) == (["a", "", "c"], ["0", "3", "4"], ["b"])
 
@@ -27,7 +29,7 @@ def test_optional_and_ignored_labels_keep_every_row(load):
 
 
 def test_nothing_learns_from_unlabelled_test_rows(write):
-    with pytest.warns(TfmodelsWarning, match="left out"):
+    with pytest.warns(TfmodelsWarning, match="left out|neither"):
         corpus = load_corpus(Source(data=write("text,label\nd,x\n"), test=write(GAPS, "test.csv")))
     assert (len(corpus.test), corpus.unlabeled) == (3, [])
 
@@ -125,3 +127,35 @@ def test_reading_a_csv_imports_no_heavy_library(write):
     )
     command = [sys.executable, "-c", script, write("text,label\na,x\n")]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip() == ""
+
+
+def trained_on(corpus, **flags):
+    return remembering(FileOptions(**flags), json.loads(json.dumps({"columns": corpus.columns})))
+
+
+def test_a_model_reads_files_by_its_training_columns(load, write, caplog):
+    trained = load("ask,area,text,label\nlost card,a/b,sorry,x\n", **TRAINING_FLAGS)
+    path = write("label,text,Area,ask\ny,fine,b/c,why pay\n", "later.csv")
+    rows = load_corpus(Source(data=path, files=trained_on(trained))).train
+    assert (rows.texts, rows.labels) == (["why pay"], [("b", "c")])
+    assert "text from 'ask' as in training, label from 'Area' as in training" in caplog.text
+    assert [text for text, _ in stream_texts(path, trained_on(trained))] == ["why pay"]
+    assert [text for text, _ in stream_texts(path, trained_on(trained, text_columns=("text",)))] == ["fine"]
+    assert [text for text, _ in stream_texts(write("id,body\n1,hi\n"), trained_on(trained))] == ["hi"]
+
+
+@pytest.mark.parametrize(("header", "later"), [("", "7,c,x\n"), ("id,text,text\n", "id,text,text\n7,c,x\n")])
+def test_columns_that_were_given_by_number_are_remembered(header, later, load, write):
+    options = trained_on(load(header + "1,a,y\n2,b,y\n", labels="ignored", text_columns=("3",)))
+    assert [text for text, _ in stream_texts(write(later, "later.csv"), options)] == ["x"]
+
+
+def test_a_whole_file_keeps_every_row_and_its_cells(write):
+    file = load_labelled_file(write(GAPS), FileOptions())
+    assert (file.columns, file.cells[:3]) == (["text", "label"], [["a", "x"], ["b", ""], ["", ""]])
+    assert (file.rows.texts, file.rows.labels) == (["a", "b", "", "", "c"], [("x",), (), (), ("y",), ("y",)])
+
+
+def test_stored_runs_are_still_found_by_their_fingerprint(load):
+    assert load("text,label\na,x\n").fingerprint() == "4e715df665e24f82bea5b24d25ad26131d02b2157a9b8ae806a4d3062a458143"
+    assert load("text,label\na,x\n", keep_columns=("label",)).fingerprint() != load("text,label\na,x\n").fingerprint()

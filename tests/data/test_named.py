@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tfmodels.data import download
 from tfmodels.data.audit import audit
+from tfmodels.data.datasets import download
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.errors import TfmodelsError, TfmodelsWarning

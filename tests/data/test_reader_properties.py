@@ -4,7 +4,7 @@ import io
 import json
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from tfmodels.data.loading import stream_texts
@@ -52,6 +52,43 @@ def test_whatever_a_json_writer_wrote_is_read_back(pairs, rows, as_lines, escape
 def test_no_quotes_change_the_rows_of_a_tsv(pairs, texts):
     rows = pairs("text\tlabel\nfirst\t0\n" + "".join(f"{text}\t{i}\n" for i, text in enumerate(texts, 1)), "a.tsv")
     assert [label for _, label in rows] == list(map(str, range(len(texts) + 1)))
+
+
+LOOKALIKES = [
+    "",
+    "text",
+    "label",
+    "Refund Request",
+    "Question",
+    "Subject",
+    "1,000",
+    "k12",
+    "2024",
+    "By:",
+    "a, b",
+    "sep=;",
+]
+CELLS = st.one_of(st.sampled_from(LOOKALIKES), TEXTS)
+HEADERS = [["text", "label"], ["Subject", "Kind"], ["Frage", "Thema"], ["a", "b", "c"], ["", "Message", "Team"]]
+
+
+@settings(seeded, max_examples=300)
+@given(
+    header=st.sampled_from(HEADERS),
+    rows=st.lists(st.lists(CELLS, min_size=3, max_size=3), min_size=1, max_size=8),
+    separator=st.sampled_from(",;\t|"),
+)
+def test_a_table_with_a_header_gives_back_every_row_or_an_error(write, header, rows, separator):
+    rows = [row[: len(header)] for row in rows]
+    # The two kinds of row that are skipped, each with a warning.
+    assume(header not in rows and "".join(rows[-1]).strip())
+    csv.writer(file := io.StringIO(), delimiter=separator).writerows([header, *rows])
+    with contextlib.suppress(TfmodelsError):
+        read = [cells for _, cells in stream_texts(write(file.getvalue()), FileOptions(text_columns=("2",)))]
+        # Names that come again in their columns pass for data, which adds a row and loses none.
+        assert [[cell.strip() for cell in row] for row in read[read[0] == header :]] == [
+            [cell.strip() for cell in row] for row in rows
+        ]
 
 
 PIECES = [b"text", b"label", b"__label__a", b"sep=", b"null", b"1", b"\xff\xfe", b"\xef\xbb\xbf", b"\x1f\x8b", b"\xe9"]

@@ -26,7 +26,7 @@ def add_file_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--text-column", metavar="C", action="append", dest="text_columns", help="repeat it to join several"
     )
-    group.add_argument("--label-column", metavar="C", help="the class of each text")
+    group.add_argument("--label-column", metavar="C", action="append", help="the class; repeat it for several")
     group.add_argument("--id-column", metavar="C", help="the ids that search returns")
     group.add_argument("--group-column", metavar="C", help="rows of one group stay on one side of a split")
     group.add_argument("--weight-column", metavar="C", help="sample weights")

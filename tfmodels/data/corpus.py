@@ -71,8 +71,8 @@ class Corpus:
         queries: Relevance judgements over `train`.
         multi_label: Whether a row may have several labels, or none.
         columns: How the user's file was read, for an export to record: lists of column names under "text", "label",
-            "id" and "kept" (those that were used), the file's "width" in columns, what the text cells were
-            "joined_with", and any "label_separator". It is empty for other data.
+            "id", "group", "weight" and "kept" (those that were used), the file's "width" in columns, what the text
+            cells were "joined_with", and any "label_separator". It is empty for other data.
     """
 
     name: str

@@ -1,55 +1,61 @@
 """From label cells to label names: lists taken apart, and spellings of one name merged."""
 
 import ast
+import contextlib
 import dataclasses
 import logging
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tfmodels.data.corpus import Rows
-from tfmodels.data.formats.table import cell_text
+from tfmodels.data.label_cells import MARKS, LabelCell, Names
 from tfmodels.data.splits import normalize
-from tfmodels.data.wording import listed
+from tfmodels.data.wording import counted, listed
 from tfmodels.errors import warn
 
 logger = logging.getLogger(__name__)
 
-Names = tuple[str, ...]
-LabelCell = str | Names
-
-# A list as pandas writes one into a CSV cell: ['a', 'b'], ["a"], [1, 2] or [].
-_PRINTED_LIST = re.compile(r"""\[\s*(?:(?:'[^'\\\n]*'|"[^"\\\n]*"|0|[1-9]\d{0,9})\s*(?:,\s*|(?=\])))*+\]""")
-
-
-def label_cell(cell: Any) -> LabelCell:
-    """Returns a cell as text, or as a tuple of texts if it is a list."""
-    return tuple(map(cell_text, cell)) if isinstance(cell, list) else cell_text(cell)
+_NUMBER = r"-?\d{1,10}(?:\.\d{0,20})?"
+_ITEM = rf"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|{_NUMBER}"""
+# A list as Python, NumPy or JSON prints one into a cell: ['a', 'b'], ['a' 'b'], [1, 2], [] or {"choices": ["a"]}.
+_PRINTED_LIST = re.compile(rf"""(?:\{{["']choices["']:\s*)?(\[\s*(?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=\])))*+\])\}}?""")
 
 
 def parse_labels(cells: Counter[LabelCell], separator: str | None) -> tuple[dict[LabelCell, Names], str | None]:
-    """Returns the names in each distinct cell, and the separator that was given or detected.
+    """Returns the names in each distinct cell, and the separator that was given or detected: "" for multi-hot lists.
 
     Args:
         cells: How often each cell occurs, over all the files of a corpus.
         separator: The --label-separator flag, where "none" keeps every cell whole.
     """
     texts = {cell: count for cell, count in cells.items() if isinstance(cell, str) and cell.strip()}
-    parsed: Mapping[str, Iterable[str]] = {}
     if separator == "none":
-        separator = None
-    elif texts and all(_PRINTED_LIST.fullmatch(text.strip()) for text in texts):
-        parsed, separator = {text: map(str, ast.literal_eval(text.strip())) for text in texts}, None
-    elif separator:
-        parsed = {text: map(str.strip, text.split(separator)) for text in texts}
+        return _names(cells, {}), None
+    parsed = {text: _items(match[1]) for text in texts if (match := _PRINTED_LIST.fullmatch(text.strip()))}
+    lists = {cell: cell for cell in cells if isinstance(cell, tuple) and cell} | parsed
+    if _is_multi_hot(lists.values()):
+        logger.info("The labels are lists of 0 and 1, so each class is named by its position, from 0.")
+        return _names(
+            cells, {cell: [str(i) for i, on in enumerate(row) if MARKS[on]] for cell, row in lists.items()}
+        ), ""
+    if parsed:
+        return _names(cells, parsed), None
+    if texts.keys() >= {"-1", "0", "1", "2"} and all(text.isdecimal() for text in texts.keys() - {"-1"}):
+        rows = counted(texts["-1"], "row")
+        logger.info("Beside 0, 1, 2 and so on, -1 means no label (%s). --label-separator none keeps it a class.", rows)
+        return _names(cells, {"-1": []}), None
+    if separator:
+        splits = list(texts)
     elif separator := _detect_separator(texts):
         uses = Counter(part for text in texts for part in _parts(text, separator))
-        # A label that merely holds a comma, such as "Fees, other", shares its parts with no other cell.
-        lists = [text for text in texts if separator != "," or any(uses[part] > 1 for part in _parts(text, separator))]
-        parsed = {text: map(str.strip, text.split(separator)) for text in lists}
-    names = {cell: cell if isinstance(cell, tuple) else parsed.get(cell, (cell,)) for cell in cells}
-    return {cell: tuple(name for name in each if name.strip()) for cell, each in names.items()}, separator
+        # A label that merely holds a comma or a #, such as "Fees, other", shares its parts with no other cell.
+        splits = [t for t in texts if separator in "|;" or any(uses[part] > 1 for part in _parts(t, separator))]
+    else:
+        splits = []
+    return _names(cells, {text: map(str.strip, text.split(separator)) for text in splits}), separator
 
 
 def merge_spellings(parts: Sequence[Rows]) -> list[Rows]:
@@ -97,7 +103,7 @@ def _detect_separator(texts: Mapping[str, int]) -> str | None:
 
     Such a part also stands alone, or in another place in another list; the levels of "Billing|Refund" do neither.
     """
-    for separator in "|;,":
+    for separator in "|;,#":
         split = {text: _parts(text, separator) for text in texts}
         lists = {text: parts for text, parts in split.items() if len(parts) > 1}
         alone = {parts[0] for parts in split.values() if len(parts) == 1}
@@ -114,3 +120,25 @@ def _detect_separator(texts: Mapping[str, int]) -> str | None:
             )
             break
     return None
+
+
+def _names(cells: Iterable[LabelCell], parsed: Mapping[Any, Iterable[str]]) -> dict[LabelCell, Names]:
+    names = {cell: parsed.get(cell, (cell,) if isinstance(cell, str) else cell or ()) for cell in cells}
+    return {cell: tuple(name for name in each if name.strip()) for cell, each in names.items()}
+
+
+def _items(printed: str) -> Names:
+    def unquote(item: str) -> str:
+        # Escapes are Python's or JSON's, and JSON writes an emoji as a pair of them.
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(SyntaxError, ValueError):
+            return ast.literal_eval(item).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return item[1:-1]
+
+    return tuple(unquote(item) if item[0] in "'\"" else item for item in re.findall(_ITEM, printed))
+
+
+def _is_multi_hot(lists: Iterable[Names]) -> bool:
+    filled = list(filter(None, lists))
+    marks = {mark for row in filled for mark in row}
+    is_binary = marks <= {"0", "1", "0.", "1.", "0.0", "1.0", "true", "false"}
+    return is_binary and len(set(map(len, filled))) == 1 and len(filled[0]) > 1

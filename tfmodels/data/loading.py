@@ -11,10 +11,11 @@ from typing import Any
 
 from tfmodels.data.columns import Columns
 from tfmodels.data.corpus import Corpus, Rows
-from tfmodels.data.files import Labels, Reading, choose_roles, describe, join_text, read_file, remembered_roles
-from tfmodels.data.formats.opening import open_table, unzipped_path
+from tfmodels.data.datasets.named import load_named
+from tfmodels.data.files import Labels, Reading, choose_roles, join_text, read_file
 from tfmodels.data.labels import merge_spellings, parse_labels
-from tfmodels.data.named import load_named
+from tfmodels.data.names import distinct
+from tfmodels.data.readers.opening import open_table, unzipped_path
 from tfmodels.data.source import FileOptions, Remembering, Source
 from tfmodels.data.wording import counted, listed
 from tfmodels.errors import TfmodelsError, warn
@@ -54,18 +55,18 @@ class LabelledFile:
 
 def remembering(options: FileOptions, metadata: Mapping[str, Any]) -> FileOptions:
     """Returns options that read a file by an export's training columns, where it has them and no flag overrules."""
-    flags = {"text": options.text_columns, "label": options.label_column, "id": options.id_column}
-    flags["kept"] = options.keep_columns
-    columns = {key: value for key, value in (metadata.get("columns") or {}).items() if not flags.get(key)}
-    separator = options.label_separator or columns.get("label_separator")
-    return Remembering(**{**vars(options), "label_separator": separator, "columns": columns})
+    overruled = {*options.flagged(), "group", "weight"}
+    columns = {key: value for key, value in (metadata.get("columns") or {}).items() if key not in overruled}
+    separator = options.label_separator or (columns.get("label_separator") if "label" in columns else None)
+    is_numbered = all(label.lstrip("-").isdecimal() for label in metadata.get("labels") or [""])
+    return _following(options, columns, label_separator=separator, has_numbered_classes=is_numbered)
 
 
 def load_labelled_file(path: str, options: FileOptions, labels: Labels = "required") -> LabelledFile:
     """Returns a file with no row left out or moved. `labels` says whether it must have a label column."""
     reading = read_file(path, options, labels)
     corpus = _load_files(Source(data=path, files=options), reading, "optional")
-    return LabelledFile(_distinct(reading.header), reading.cells, corpus.train, corpus.multi_label)
+    return LabelledFile(distinct(reading.header), reading.cells, corpus.train, corpus.multi_label)
 
 
 def load_corpus(source: Source, *, labels: Labels = "required") -> Corpus:
@@ -98,11 +99,9 @@ def stream_texts(path: str, options: FileOptions) -> TextStream:
     def read() -> Iterator[Any]:
         with open_table(path, options) as table:
             header = list(table.columns) or ["text"]
-            columns = Columns(table.name, header, table.sample)
-            known = {role: at for role, at in remembered_roles(options, header, columns).items() if role == "text"}
-            roles = choose_roles(columns, options, "ignored", known, is_main=True)
-            logger.info("Reading %s (%s): %s.", table.name, table.form, describe(roles, header))
-            yield _distinct(header)
+            roles, described = choose_roles(Columns(table.name, header, table.sample), options, "ignored")
+            logger.info("Reading %s (%s): %s.", table.name, table.form, described)
+            yield distinct(header)
             for row, cells in enumerate(table.rows, 1):
                 if len(cells) != len(header):
                     cells = (cells + [None] * len(header))[: len(header)]
@@ -130,7 +129,7 @@ def _load_files(source: Source, training: Reading, labels: Labels) -> Corpus:
     readings = {"train": training}
     for part, path in (("validation", source.validation), ("test", source.test)):
         if path:
-            readings[part] = read_file(path, source.files, held_out, training)
+            readings[part] = read_file(path, _following(source.files, training.columns), held_out, is_main=False)
     cells = Counter(cell for reading in readings.values() for cell in reading.label_cells or ())
     names, separator = parse_labels(cells, source.files.label_separator)
     labelled = [
@@ -138,32 +137,38 @@ def _load_files(source: Source, training: Reading, labels: Labels) -> Corpus:
         for reading in readings.values()
     ]
     parts = dict(zip(readings, merge_spellings(labelled), strict=True))
-    multi_label = bool(cells and separator) or any(len(row) > 1 for rows in parts.values() for row in rows.labels or ())
+    sizes = {len(row) for cell, row in names.items() if cell is not None}
+    # Where each label has a mark of its own, a row with none marked is no unlabelled row.
+    has_negatives = 0 in sizes and (training.is_marked or separator == "")
+    has_several = any(len(row) > 1 for rows in parts.values() for row in rows.labels or ())
+    multi_label = bool(cells and separator) or has_negatives or has_several
     if multi_label:
         how = f", separated by {separator!r} (--label-separator none keeps cells whole)" if separator else ""
         logger.info("The data is multi-label: a row may have several labels%s.", how)
     unlabeled: list[str] = []
     if labels == "required":
         for part, rows in parts.items():
-            parts[part], texts = _keep_labelled(rows, readings[part].name, multi_label, is_training=part == "train")
+            parts[part], texts = _keep_labelled(rows, readings[part], multi_label, is_training=part == "train")
             unlabeled += texts
     train, validation, test = (parts.get(part, Rows()) for part in _PARTS)
-    columns = {**training.columns(), **({"label_separator": separator} if separator else {})}
+    stated = separator or source.files.label_separator
+    columns = {**training.columns, **({"label_separator": stated} if stated else {})}
     name = _corpus_name(source.data or "")
     return Corpus(name, train, validation, test, unlabeled, multi_label=multi_label, columns=columns)
 
 
-def _keep_labelled(rows: Rows, file: str, multi_label: bool, *, is_training: bool) -> tuple[Rows, list[str]]:
+def _keep_labelled(rows: Rows, reading: Reading, multi_label: bool, *, is_training: bool) -> tuple[Rows, list[str]]:
     """Returns the rows that a classifier can use, and the texts that only topics can be learned from."""
-    labels = rows.labels or ()
+    file, labels = reading.name, rows.labels or ()
     if not any(labels):
         raise TfmodelsError(f"{file} has no labels: its label column is blank. Name another with --label-column.")
     if all(labels):
         return rows, []
-    texts = [] if multi_label else [text for text, names in zip(rows.texts, labels, strict=True) if text and not names]
-    kept = [index for index, names in enumerate(labels) if names or (multi_label and rows.texts[index])]
+    judged = [multi_label and cell is not None for cell in reading.label_cells or ()]
+    texts = [text for index, text in enumerate(rows.texts) if text and not labels[index] and not judged[index]]
+    kept = [index for index, names in enumerate(labels) if names or (judged[index] and rows.texts[index])]
     if blank := len(rows) - len(kept) - len(texts):
-        logger.info("%s: skipped %s with neither text nor label.", file, counted(blank, "row"))
+        warn(f"{file}: skipped {counted(blank, 'row')} with neither text nor label.")
     if texts:
         fate = "used only to learn topics" if is_training else "left out"
         warn(f"{file}: {counted(len(texts), 'row')} without a label, {fate}.")
@@ -174,18 +179,17 @@ def _read_unlabeled(path: str, options: FileOptions, training: Reading | None) -
     """Returns the texts of a file that may be laid out like the training file, or be plain lines."""
     if unzipped_path(path).suffix.lower() in (".txt", "") and training is not None:
         options = FileOptions(encoding=options.encoding)
-    options = dataclasses.replace(options, id_column=None, group_column=None, weight_column=None, keep_columns=())
-    return list(filter(None, read_file(path, options, "ignored", training).rows.texts))
+    unused = dict.fromkeys(("id_column", "group_column", "weight_column", "keep_columns"))
+    columns = {key: training.columns[key] for key in ("text", "width")} if training else {}
+    reading = read_file(path, _following(options, columns, **unused), "ignored", is_main=training is None)
+    return list(filter(None, reading.rows.texts))
+
+
+def _following(options: FileOptions, columns: Mapping[str, Any], **changes: Any) -> FileOptions:
+    return Remembering(**{**vars(options), "columns": columns, **changes})
 
 
 def _corpus_name(path: str) -> str:
     whole = os.path.abspath(os.path.expanduser(path))
     stem = "stdin" if path == "-" else os.path.basename(whole) if os.path.isdir(whole) else unzipped_path(whole).stem
     return re.sub(r"[^\w.-]+", "-", stem)[:60].strip(".-") or "data"
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    distinct: dict[str, None] = {}
-    for number, name in enumerate(names, 1):
-        distinct[f"{name} (column {number})" if name in distinct else name] = None
-    return list(distinct)

@@ -1,8 +1,13 @@
 """What people call their columns."""
 
+import functools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tfmodels.data.source import FileOptions
+from tfmodels.data.splits import normalize
 
 Tiers = Sequence[frozenset[str]]
 
@@ -23,12 +28,20 @@ LABEL = _tiers(
     "label labels",
     "category categories class classes classification intent intents topic topics target sentiment kategorie "
     "categorie categoria etiqueta etiquette klasse classe категория метка 标签 类别",
-    "tag tags type queue department team reason genre genres emotion polarity rating y",
+    "tag tags type queue department team reason genre genres emotion polarity rating y choice",
 )
 HEADING = _tiers("", "subject title headline betreff titel titre objet asunto titulo assunto 标题", "summary")
-OTHER = _tiers("id key index uuid", "date time timestamp created updated url", "priority status agent author weight")
+OTHER = _tiers(
+    "id key index uuid",
+    "date time timestamp created updated url upload annotator",
+    "priority status agent author weight",
+)
+_EXAMPLES = frozenset(
+    {"examples", "patterns", "utterances", "samples", "phrases", "questions", "queries", "expressions", "texts"}
+)
 
 
+@functools.lru_cache(4096)
 def words(name: str) -> list[str]:
     """Returns a name's words in lower case and without accents: "ticketBody" gives "ticket" and "body"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
@@ -45,7 +58,33 @@ def rank(name: str, role: Tiers) -> int | None:
     return None
 
 
-def is_familiar(name: str) -> bool:
+def names_examples(key: str) -> bool:
+    """Returns whether a key is one under which a label lists its examples, such as "training_phrases"."""
+    return not _EXAMPLES.isdisjoint(words(key)[-1:])
+
+
+def names_text(cell: str) -> bool:
+    """Returns whether the first cell of a single column is its name, such as "Customer message", and not a text."""
+    ends_like_a_name = len(cell.split()) == 2 and cell[-1].isalpha() and rank(cell, TEXT) == 2
+    return _is_familiar(cell) or ends_like_a_name or (cell.isidentifier() and "_" in cell)
+
+
+def known(cells: Iterable[Any], options: FileOptions) -> int:
+    """Counts the cells that are well-known column names. "text", and a name that `options` expect, count twice."""
+    certain = set(map(normalize, ("text", *options.expected_names())))
+    short = (cell for cell in cells if isinstance(cell, str) and 0 < len(cell) < 500)
+    return sum(2 if normalize(cell) in certain else _is_familiar(cell) for cell in short)
+
+
+def distinct(header: Sequence[str]) -> list[str]:
+    """Returns the names, with its number added to each that came before."""
+    seen: dict[str, None] = {}
+    for number, name in enumerate(header, 1):
+        seen[f"{name} (column {number})" if name in seen else name] = None
+    return list(seen)
+
+
+def _is_familiar(name: str) -> bool:
     """Returns whether a cell is a well-known column name, as opposed to a short text that ends with one."""
     name = name.strip()
     if (" " in name and not name.istitle()) or re.search(r"[,;|\t]|[?!.]$", name):

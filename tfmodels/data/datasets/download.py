@@ -12,7 +12,7 @@ from tfmodels.errors import TfmodelsError, warn
 
 logger = logging.getLogger(__name__)
 
-CATALOGUE = Path(__file__).with_name("files.csv")
+CATALOGUE = Path(__file__).parents[1] / "files.csv"
 _MAX_DOWNLOAD_BYTES = 2**26
 # The sets with no address to download from are all Cardoso-Cachopo's.
 _HOME_PAGE = "https://ana.cachopo.org/datasets-for-single-label-text-categorization"

@@ -1,13 +1,12 @@
 """A folder with a file for each text, and a subfolder for each class."""
 
-import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfmodels.data.formats.signatures import binary_kind
-from tfmodels.data.formats.streams import TextFile, open_bytes
-from tfmodels.data.formats.table import MAX_ROW_CHARACTERS, Cells, Table, too_long
+from tfmodels.data.readers.signatures import binary_kind
+from tfmodels.data.readers.streams import TextFile, open_bytes
+from tfmodels.data.readers.table import MAX_ROW_CHARACTERS, Cells, Table
 from tfmodels.data.source import FileOptions
 from tfmodels.data.wording import counted, listed
 from tfmodels.errors import TfmodelsError, warn
@@ -16,7 +15,7 @@ _TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini"}
 
 
-def read_folder(path: str, options: FileOptions) -> Table:
+def read(path: str, options: FileOptions) -> Table:
     """Returns a table of each file's path within the folder, its text and, with subfolders, its label."""
     root = Path(path)
     files = sorted(_files(root))
@@ -31,9 +30,8 @@ def read_folder(path: str, options: FileOptions) -> Table:
         warn(f"{path}: skipped {counted(len(loose), 'file')} outside the class folders: {listed(loose, 3)}.")
     columns = ["file", "text", "label"][: 2 + has_classes]
     rows = (cells[: len(columns)] for cells in _rows(root, classed if has_classes else files, options))
-    sample = list(itertools.islice(rows, 20))
     form = "a folder for each class" if has_classes else "a file for each text"
-    return Table(path, form, columns, sample, itertools.chain(sample, rows))
+    return Table(path, form, columns, rows, 20)
 
 
 def _files(root: Path) -> Iterator[Path]:
@@ -67,12 +65,5 @@ def _rows(root: Path, files: list[Path], options: FileOptions) -> Iterator[Cells
 
 def _text(path: Path, options: FileOptions) -> str | None:
     with open_bytes(str(path)) as stream:
-        if binary_kind(stream.head):
-            return None
-        lines, size = [], 0
-        for line in TextFile(stream, options.encoding).lines():
-            lines.append(line)
-            size += len(line)
-            if size > MAX_ROW_CHARACTERS:
-                raise too_long(str(path))
-        return "".join(lines)
+        is_text = not binary_kind(stream.head)
+        return TextFile(stream, options.encoding).read(MAX_ROW_CHARACTERS, "characters a text") if is_text else None

@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from tfmodels.data.corpus import Corpus, Queries, Rows, row_numbers
-from tfmodels.data.download import locate
+from tfmodels.data.datasets.download import locate
 from tfmodels.errors import TfmodelsError
 
-SAMPLE = Path(__file__).with_name("sample.csv")
+SAMPLE = Path(__file__).parents[1] / "sample.csv"
 
 
 def load_named(name: str, data_dir: str | None = None) -> Corpus:

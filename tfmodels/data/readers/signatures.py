@@ -2,7 +2,7 @@
 
 import re
 
-from tfmodels.data.formats.encoding import marked_encoding
+from tfmodels.data.readers.encoding import marked_encoding
 
 PARQUET, ZIP = "a Parquet file", "a zip archive"
 

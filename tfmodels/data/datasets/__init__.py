@@ -1,0 +1,1 @@
+"""The named data sets: finding their files, and reading them."""

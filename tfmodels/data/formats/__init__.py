@@ -1,1 +1,0 @@
-"""Reads a file of any supported format as a table."""
