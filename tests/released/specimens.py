@@ -81,7 +81,7 @@ def _flags(command):
     with stop as print_help, contextlib.suppress(SystemExit):
         importlib.import_module(f"tfmodels.{command}").main(["--help"])
     actions = print_help.call_args.args[0]._actions
-    for position, action in enumerate(action for action in actions if not action.option_strings):
+    for position in range(sum(not action.option_strings for action in actions)):
         yield f"command {command} argument {position}"
     for action in actions:
         for flag in action.option_strings:
@@ -96,9 +96,9 @@ def _python_names(module_name, names=None):
         yield path
         for member, value in inspect.getmembers(thing) if inspect.isclass(thing) else [("", thing)]:
             function = value.fget if isinstance(value, property) else value
-            if getattr(function, "__module__", None) and function.__module__.startswith("tfmodels."):
-                if inspect.isfunction(function) and (member == "__init__" or not member.startswith("_")):
-                    yield from _parameters(f"{path}.{member}".rstrip("."), function)
+            public = member == "__init__" or not member.startswith("_")
+            if public and inspect.isfunction(function) and function.__module__.startswith("tfmodels."):
+                yield from _parameters(f"{path}.{member}".rstrip("."), function)
 
 
 def _parameters(path, function):

@@ -63,6 +63,12 @@ def test_a_pickled_estimator_answers_as_it_did_and_exports(kind, stored, expecte
         assert_answers(load(estimator.export(tmp_path)), expected["pickles"][kind])
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_stored_topic_model_becomes_a_layer(stored):
+    for model in (load(stored / "exports/btm"), pickle.loads((stored / "btm.pickle").read_bytes())):
+        np.testing.assert_allclose(model.as_layer()(specimens.TEXTS)[2], model.transform(specimens.TEXTS), atol=1e-5)
+
+
 @pytest.mark.parametrize("layer", ["TopCNN", "TopLSTM"])
 def test_a_keras_file_answers_as_it_did(layer, stored, expected):
     import keras

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
@@ -10,7 +10,11 @@ from sklearn.base import TransformerMixin
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.estimators.base import ExportedEstimator, as_texts, settings_from
 from tfmodels.exports.loading import ServedModel
+from tfmodels.quiet import load_tensorflow
 from tfmodels.settings import completed
+
+if TYPE_CHECKING:
+    from tfmodels.layers.text_topics import TextTopics
 
 
 class BitermTopicModel(TransformerMixin, ExportedEstimator):
@@ -51,6 +55,27 @@ class BitermTopicModel(TransformerMixin, ExportedEstimator):
     def transform(self, X: Iterable[str]) -> np.ndarray:
         """Returns `[texts, topics]`, each text's topic distribution."""
         return self._model.run(as_texts(X), outputs=["topics"])["topics"]
+
+    def as_layer(self) -> "TextTopics":
+        """Returns a Keras layer from strings to `(token_ids, word_topics, sentence_topics)`, for TopCNN and TopLSTM.
+
+        Id 0 is padding, 1 is any unknown word, and the layer's `vocabulary_size` is the number of ids. Its sentence
+        topics are those of `transform`.
+        """
+        load_tensorflow()
+        from tfmodels.btm.parameters import TopicModel
+        from tfmodels.layers.text_topics import TextTopics
+
+        settings = completed(self._model.metadata["settings"])
+        # The first release stored only the words that have topics.
+        stored = self._files.get("assets.extra/vocabulary.txt")
+        words = stored.decode().split("\n") if stored else ["", *self.vocabulary_]
+        rows = {word: row for row, word in enumerate(words)}
+        phi = np.zeros((len(words), len(self.components_)), np.float32)
+        phi[[rows[word] for word in self.vocabulary_]] = self.components_.T
+        theta = self.transform([""])[0]
+        model = TopicModel(theta, phi, settings["topic_window"])
+        return TextTopics(words, model, settings["max_tokens"], settings["clean_mail"])
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Returns the names of the columns of `transform`."""
