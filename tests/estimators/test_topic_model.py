@@ -29,11 +29,3 @@ def test_topics_separate_two_subjects_in_a_pipeline():
     assert pipeline.predict(["a1 a2", "b3"]).tolist() == [0, 1]
     assert sorted({word[0] for word in words}.pop() for words in pipeline[0].top_words_) == ["a", "b"]
     assert pipeline[0].coherence_.min() > 0
-
-
-def test_stop_words_are_dropped_from_english_only(sample):
-    def words(texts):
-        return set(BitermTopicModel(n_topics=2, max_iter=1).fit(texts).vocabulary_)
-
-    assert words(sample[0][:50]) & {"the", "t", "?", "card"} == {"card"}
-    assert words(["a b c", "d t b"]) == set("abcdt")

@@ -1,6 +1,7 @@
 """The topic model by itself: `--model btm`."""
 
 import io
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -47,16 +48,22 @@ def train(
     preprocessor = prepared.preprocessor
     model, topics = preprocessor.topic_model, preprocessor.topics
     assert model is not None
-    module = _TopicSignature(preprocessor, TopicInference(model.theta, model.phi, model.window))
+    module = _TopicSignature(preprocessor, TopicInference.of(model))
     topic_words = io.BytesIO()
     np.save(topic_words, model.phi[model.known].T)
-    words = "\n".join(preprocessor.vocabulary.words[word] for word in np.flatnonzero(model.known).tolist())
+    words = preprocessor.vocabulary.words
     metadata = {
         "labels": [],
         "settings": exportable(settings),
+        "columns": corpus.columns,
+        "shares": model.theta.astype(float).round(4).tolist(),
         **{key: topics[key] for key in ("top_words", "coherence")},
     }
-    extras = {"topic_words.npy": topic_words.getvalue(), "words.txt": words.encode()}
+    extras = {
+        "topic_words.npy": topic_words.getvalue(),
+        "words.txt": "\n".join(itertools.compress(words, model.known)).encode(),  # those of its columns
+        "vocabulary.txt": "\n".join(words).encode(),
+    }
     write_model(Servable("btm", module, {"serving_default": module}, metadata, extras), folder)
 
     scores = {"coherence": float(np.mean(topics["coherence"]))}

@@ -1,0 +1,50 @@
+import collections
+
+import numpy as np
+import pytest
+
+from tfmodels.text.stop_words import find_stop_words
+
+ENGLISH = "the bill was wrong and i want a refund of the interest on my order or the war will die with help"
+GERMAN = "es ist nicht gut dass die rechnung falsch ist und ich das geld nicht habe"
+
+
+def kept(text, **options):
+    counts = collections.Counter(text.split())
+    flags = find_stop_words(list(counts), np.array(list(counts.values())), **options)
+    return " ".join(word for word, flag in zip(counts, flags, strict=True) if not flag)
+
+
+@pytest.mark.parametrize(
+    ("text", "content"),
+    [
+        (ENGLISH, "bill wrong want refund interest order war die help"),
+        (GERMAN, "gut rechnung falsch geld"),
+        ("je n ai pas reçu la facture de mon compte et les frais", "reçu facture compte frais"),
+        ("no tengo el dinero de la factura en mi cuenta", "dinero factura cuenta"),
+        ("não tenho o valor da fatura na minha conta", "valor fatura conta"),
+        ("non ho il rimborso della carta", "rimborso carta"),
+        ("ik heb de factuur van mijn rekening niet", "factuur rekening"),
+        ("я не вижу деньги на карте и в банке", "вижу деньги карте банке"),
+        ("nie mam karty i to jest problem dla mnie", "karty problem"),
+        ("xx xxxx x ray xxl", "x ray xxl"),
+        ("a b c d t b", "a b c d t"),
+        ("die die die cast mould", "die cast mould"),
+        ("", ""),
+    ],
+)
+def test_only_the_function_words_of_the_language_go(text, content):
+    assert kept(text) == content
+
+
+def test_two_languages_in_one_corpus_both_count():
+    assert not {"the", "ist", "dass"} & set(kept(f"{ENGLISH} {GERMAN}").split())
+
+
+def test_markup_and_numbers_do_not_hide_the_language():
+    assert "the" not in kept(ENGLISH + " < br > 12 / div" * 30).split()
+
+
+def test_characters_go_only_when_asked():
+    assert kept("我 的 卡 丢 了") == "我 的 卡 丢 了"
+    assert kept("我 的 卡 丢 了", characters=True) == "卡 丢"
