@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.estimators.base import ExportedEstimator, as_texts, settings_from
@@ -79,6 +80,7 @@ class BitermTopicModel(TransformerMixin, ExportedEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Returns the names of the columns of `transform`."""
+        check_is_fitted(self)
         return np.array([f"topic_{topic}" for topic in range(len(self.top_words_))], dtype=object)
 
     @classmethod
