@@ -29,7 +29,7 @@ def test_w_is_the_weighted_mean_and_whitening_evens_it_out(records, vectors, sam
         ids, counts = bag(TEXTS[row], records)
         rarity = np.log((records.documents + 1) / (records.document_counts[ids] + 0.5))
         expected = ((1 + np.log(counts)) * rarity**0.5 * records.burstiness[ids] ** 2) @ vectors[ids]
-        np.testing.assert_allclose(found[row], expected / np.linalg.norm(expected), atol=1e-5)
+        np.testing.assert_allclose(found[row], expected / np.linalg.norm(expected), atol=0.01)  # 8-bit words
 
     skewed = vectors * [3, 1, 1, 1, 1, 1] + 0.5
     settings = BHSGSettings(dimensions=6, representation="w", whitening=1)

@@ -53,6 +53,8 @@ def test_one_word_is_enough_to_train_on():
     embedder = BHSG(n_components=4, epochs=2).fit(["", "refund"])
     assert np.linalg.norm(embedder.transform(["refund"])) == pytest.approx(1)
     assert embedder.search(["refund"], top=2)["ids"].tolist() == [["1", ""]]
+    with pytest.warns(TfmodelsWarning, match="Training again"):
+        assert embedder.add([]).add(["voucher"]).search(["voucher"], top=2)["ids"].tolist() == [["2", ""]]
 
 
 @pytest.mark.parametrize(

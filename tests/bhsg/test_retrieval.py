@@ -1,25 +1,10 @@
 import math
+from types import SimpleNamespace
 
-import numpy as np
 import pytest
-import tensorflow as tf
 
-from tfmodels.bhsg.retrieval import ranking_scores, split_queries
-from tfmodels.bhsg.search.keywords import Keywords
+from tfmodels.bhsg.retrieval import ranking_scores, rankings, split_queries
 from tfmodels.data.corpus import Queries
-
-
-def test_bm25_is_the_textbook_formula():
-    texts = ["a b a c", "", "b d", "e e e e e b a"]
-    documents, query = [text.split() for text in texts], ["a", "b", "a", "unseen"]
-
-    def score(document, word):
-        holders, count = sum(word in other for other in documents), document.count(word)
-        rarity = math.log(1 + (4 - holders + 0.5) / (holders + 0.5))
-        return rarity * count * 2.5 / (count + 1.5 * (0.25 + 0.75 * len(document) / 3.25))
-
-    expected = [sum(score(document, word) for word in query) for document in documents]
-    np.testing.assert_allclose(Keywords(texts, 100).score(tf.constant(query)), expected, rtol=1e-5)
 
 
 def test_ranking_scores_of_a_worked_example():
@@ -36,3 +21,9 @@ def test_judged_queries_are_split_into_separate_parts():
     assert sorted([*validation.texts, *test.texts]) == sorted(texts)
     assert 75 < len(validation.texts) < 125
     assert list(test.relevant) == [{text: 1} for text in test.texts]
+
+
+def test_a_query_that_is_a_row_is_left_out_of_its_own_results():
+    model = SimpleNamespace(run=lambda texts, *_, **__: {"ids": [["a", "b"]] * len(texts)})
+    _, test = split_queries(Queries([f"query {n}" for n in range(20)], [{"b": 1}] * 20, ["a"] * 20))
+    assert rankings(model, test, "search") == [["b"]] * len(test.texts)

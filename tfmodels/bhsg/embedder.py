@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfmodels.bhsg.inputs.bags import Bags, keep_probabilities
 from tfmodels.bhsg.inputs.records import Records
 from tfmodels.bhsg.training.objective import document_pairs, squared_lengths, topic_correlations
+from tfmodels.bhsg.word_vectors import WordVectors
 from tfmodels.settings import BHSGSettings
 from tfmodels.text.tokenizer import split_in_chunks, split_words
 from tfmodels.text.vocabulary import UNKNOWN
@@ -53,7 +54,7 @@ class Embedder(tf.Module):
         negatives, noise = _spread_negatives(frequencies, _NEGATIVE_DRAWS[settings.representation])
 
         self._table = records.vocabulary.table()
-        self._vectors = _frozen(word_vectors)
+        self._vectors = WordVectors(word_vectors)
         self._keep = _frozen(keep)
         self._importance = _frozen(importance if settings.term_weighting == "tfidf" else keep)
         self._negatives, self._noise = tf.Variable(negatives, dtype=tf.int32, trainable=False), _frozen(noise)
@@ -84,6 +85,10 @@ class Embedder(tf.Module):
         """Returns `[batch, dimensions]` unit vectors, zero where no word is known, and the known words' count."""
         return self._embed(tokens)
 
+    def knows(self, words: tf.Tensor) -> tf.Tensor:
+        """Returns whether each word has a vector."""
+        return tf.not_equal(self._table.lookup(words), UNKNOWN)
+
     def _embed_tokens(self, tokens: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
         ids = tf.cast(self._table.lookup(tokens.values), tf.int32)
         known = tf.where(tf.not_equal(ids, UNKNOWN))[:, 0]
@@ -103,7 +108,7 @@ class Embedder(tf.Module):
     def _represent(self, ids: tf.RaggedTensor) -> tf.Tensor:
         settings = self._settings
         bags = Bags.of(ids, None if settings.representation == "w" else self._negatives.value())
-        words = tf.gather(self._vectors, bags.words)
+        words = self._vectors(bags.words)
         weights = bags.weighted(self._importance, settings)
         if settings.representation == "w":
             return tf.matmul(weights, words)

@@ -1,13 +1,14 @@
 """Scoring an exported BHSG model: by classifiers on its embeddings, and by its search results."""
 
+import dataclasses
 import logging
 from typing import Any
 
 from tfmodels.bhsg.probes import Labelled, probe
-from tfmodels.bhsg.retrieval import ranking_scores, split_queries
+from tfmodels.bhsg.retrieval import ranking_scores, rankings, split_queries
 from tfmodels.data import splits
 from tfmodels.data.corpus import Corpus, Queries, Rows
-from tfmodels.data.loading import load_corpus
+from tfmodels.data.loading import load_corpus, remembering
 from tfmodels.data.source import Source
 from tfmodels.data.wording import listed
 from tfmodels.errors import TfmodelsError, warn
@@ -21,6 +22,7 @@ _log = logging.getLogger(__name__)
 
 def evaluate(model: ServedModel, source: Source) -> dict[str, Any]:
     """Returns `evaluate_bhsg` of a named set or the user's files."""
+    source = dataclasses.replace(source, files=remembering(source.files, model.metadata))
     return evaluate_bhsg(model, load_corpus(source, labels="optional"))
 
 
@@ -83,4 +85,4 @@ def _classify(model: ServedModel, corpus: Corpus) -> dict[str, Any]:
 
 
 def _retrieve(model: ServedModel, queries: Queries, signature: str) -> dict[str, float]:
-    return ranking_scores(model.run(queries.texts, signature, outputs=["ids"])["ids"], queries.relevant)
+    return ranking_scores(rankings(model, queries, signature), queries.relevant)

@@ -6,6 +6,7 @@ import numpy as np
 
 from tfmodels.data.corpus import Queries
 from tfmodels.data.splits import bucket, normalize
+from tfmodels.exports.loading import ServedModel
 
 CUTS = (1, 2, 3, 5, 7, 10)
 """The n of mAP@n in the paper's Table IV."""
@@ -19,17 +20,25 @@ def split_queries(queries: Queries) -> tuple[Queries, Queries]:
     for row, text in enumerate(queries.texts):
         if queries.relevant[row]:
             parts[bucket(normalize(text)) >= _VALIDATION_SHARE].append(row)
-    first, second = (Queries([queries.texts[i] for i in rows], [queries.relevant[i] for i in rows]) for rows in parts)
+    columns = vars(queries).values()
+    first, second = (Queries(*(column and [column[row] for row in rows] for column in columns)) for rows in parts)
     return first, second
 
 
-def ranking_scores(rankings: Iterable[Sequence[str]], relevant: Sequence[Mapping[str, float]]) -> dict[str, float]:
+def rankings(model: ServedModel, queries: Queries, signature: str) -> list[list[str]]:
+    """Returns the ids that a model finds for each query. A query that is an indexed row does not count itself."""
+    found = model.run(queries.texts, signature, outputs=["ids"])["ids"]
+    own = queries.ids or [None] * len(found)
+    return [[name for name in row if name != left_out] for row, left_out in zip(found, own, strict=True)]
+
+
+def ranking_scores(ranked: Iterable[Sequence[str]], relevant: Sequence[Mapping[str, float]]) -> dict[str, float]:
     """Returns MAP, mAP@n and nDCG@10 of each query's ranked ids, as trec_eval defines them.
 
     Average precision is divided by the number of relevant documents, whether or not the ranking reaches them.
     """
     rows = []
-    for ranking, gains in zip(rankings, relevant, strict=True):
+    for ranking, gains in zip(ranked, relevant, strict=True):
         found = np.array([gains.get(name, 0) for name in ranking], float)
         precisions = (found > 0) * np.cumsum(found > 0) / np.arange(1, len(found) + 1) / len(gains)
         ideal = np.array(sorted(gains.values(), reverse=True))

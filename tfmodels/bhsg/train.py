@@ -1,7 +1,8 @@
 """From a corpus to a written BHSG model and its scores."""
 
-import functools
+import dataclasses
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,19 @@ import tensorflow as tf
 
 from tfmodels.bhsg.embedder import Embedder
 from tfmodels.bhsg.evaluation import hold_out, measure
-from tfmodels.bhsg.inputs.records import read_records, write_records
-from tfmodels.bhsg.retrieval import ranking_scores, split_queries
-from tfmodels.bhsg.search.index import Index
+from tfmodels.bhsg.inputs.records import Records, read_records, write_records
+from tfmodels.bhsg.report import project_texts, write_report
+from tfmodels.bhsg.retrieval import split_queries
+from tfmodels.bhsg.search.contents import INDEX_FORMAT, Contents, Table, choose_columns
+from tfmodels.bhsg.search.index import Index, Mix
+from tfmodels.bhsg.search.mixing import default_mix, mix_by_judgements, mix_by_passages
+from tfmodels.bhsg.signatures import make_servable
 from tfmodels.bhsg.training.epochs import Trainer
 from tfmodels.data.corpus import Corpus, Queries, Rows, row_numbers
 from tfmodels.exports.loading import ServedModel
-from tfmodels.exports.writing import Servable, write_model
-from tfmodels.reports.page import write_page
+from tfmodels.exports.writing import write_model
+from tfmodels.layers.contextual import ContextualVectors
+from tfmodels.progress import timed
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import BHSGSettings, exportable
 from tfmodels.text.vector_files import write_word2vec
@@ -25,10 +31,6 @@ from tfmodels.training.run_folder import RunFolder
 from tfmodels.training.strategy import is_chief, wait_for_workers
 
 VECTORS_FILE = "vectors.txt"
-
-_DEFAULT_KEYWORD_WEIGHT = 0.3
-KEYWORD_WEIGHTS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-_PROJECTED_TEXTS = 2000
 
 _log = logging.getLogger(__name__)
 
@@ -40,7 +42,8 @@ def split(corpus: Corpus, settings: BHSGSettings, *, test_fraction: float) -> Co
 
 def prepare(corpus: Corpus, settings: BHSGSettings, run: RunFolder) -> None:
     """Writes the vocabulary and the TFRecords, unless the run folder already holds them."""
-    write_records(_learning_texts(_hold_out(corpus, settings), settings), settings, run.records)
+    texts = _learning_texts(_hold_out(corpus, settings), settings)
+    write_records(texts, settings, run.records, hold_back=_needs_passages(corpus, settings))
 
 
 def train(
@@ -58,43 +61,86 @@ def train(
     Returns:
         The written model's scores as "test", if the corpus allows any, and figures of the run as "training".
     """
+    # Loaded first, so that a wrong name is known before training.
+    encoder = ContextualVectors(settings.encoder) if settings.encoder and is_chief(strategy) else None
     parts = _hold_out(corpus, settings)
-    texts = _learning_texts(parts, settings)
     if is_chief(strategy):
-        write_records(texts, settings, run.records)
+        with timed("records"):
+            prepare(corpus, settings, run)
     wait_for_workers(strategy)
     records = read_records(run.records)
     with Board(run.tensorboard, enabled=is_chief(strategy)) as board:
-        trainer = Trainer(records, settings, strategy)
-        sizes = {"texts": records.documents, "tokens": records.tokens, "words": len(records.vocabulary) - 1}
-        _log.info("Learning from %s texts, with %s tokens and %s distinct words.", *map("{:,}".format, sizes.values()))
-        summary = {**sizes, "epochs": trainer.schedule.epochs, **trainer.train(run.checkpoints, board)}
+        with timed("training"):
+            words, summary = _learn(records, settings, run, strategy, board)
         if not is_chief(strategy):
             return {}
-        vectors = trainer.words.vectors.numpy()
-        del trainer  # its tables are as large as the index that comes next
+        rows = dataclasses.replace(corpus.train, ids=corpus.train.ids or row_numbers(len(corpus.train)))
+        _log.info("Indexing %s texts.", f"{len(rows):,}")
+        with timed("indexing"):
+            texts = _learning_texts(parts, settings)
+            columns = choose_columns(rows, settings.show_texts)
+            index = Index(Embedder(words, records, texts, settings), encoder, settings, columns)
+            vectors = index.encode_all(rows.texts)
+            mix = _fill(index, rows, vectors, corpus, [texts[place] for place in records.held_back], settings)
+        with timed("export"):
+            write_model(make_servable(index, mix, _metadata(corpus, records, index, mix, settings)), folder)
+        project_texts(board, vectors, rows, settings)
+        del index, vectors
 
-        _log.info("Indexing %s texts.", f"{len(corpus.train):,}")
-        ids = corpus.train.ids or row_numbers(len(corpus.train))
-        index = Index(Embedder(vectors, records, texts, settings), corpus.train.texts, ids, settings.max_tokens)
-        keyword_weight = _choose_keyword_weight(index, corpus.queries, settings)
-        write_model(_servable(index, keyword_weight, settings), folder)
-        del index
-
-        model = ServedModel(folder)
-        scores = measure(model, parts)
-        if corpus.train.labels is not None and "accuracy" not in scores:
+        with timed("scoring"):
+            model = ServedModel(folder)
+            scores = measure(model, parts)
+        if rows.labels is not None and "accuracy" not in scores:
             _log.info("No accuracy to report: that takes test rows, and one label a row from a few classes.")
-        with tf.io.gfile.GFile(run.file(VECTORS_FILE), "w") as file:
-            write_word2vec(file, records.vocabulary.words[1:], vectors[1:])
         board.hyperparameters(exportable(settings), {f"test/{name}": value for name, value in scores.items()})
-        _project_texts(board, model, corpus.train, settings)
         if settings.show_texts:
-            board.embeddings("words", vectors[1:], records.vocabulary.words[1:])
-    metrics = {**({"test": scores} if scores else {}), "training": {**summary, "keyword_weight": keyword_weight}}
+            board.embeddings("words", words[1:], records.vocabulary.words[1:])
+    shares = {name: share for name, share in mix._asdict().items() if encoder or name == "keyword_weight"}
+    metrics = {**({"test": scores} if scores else {}), "training": {**summary, **shares}}
     if run.reported:
-        write_page(run.file("report.html"), f"BHSG on {corpus.name}", exportable(settings), metrics=metrics)
+        with timed("report"), tf.io.gfile.GFile(run.file(VECTORS_FILE), "w") as file:
+            write_word2vec(file, records.vocabulary.words[1:], words[1:])
+            write_report(run, model, corpus.name, rows, settings, metrics)
     return metrics
+
+
+def _learn(
+    records: Records, settings: BHSGSettings, run: RunFolder, strategy: tf.distribute.Strategy, board: Board
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """Returns the word vectors, and figures of the run. The other tables, as large as an index, are let go."""
+    trainer = Trainer(records, settings, strategy)
+    sizes = {"texts": records.documents, "tokens": records.tokens, "words": len(records.vocabulary) - 1}
+    _log.info("Learning from %s texts, with %s tokens and %s distinct words.", *map("{:,}".format, sizes.values()))
+    summary = {**sizes, "epochs": trainer.schedule.epochs, **trainer.train(run.checkpoints, board)}
+    return trainer.words.vectors.numpy(), summary
+
+
+def _fill(
+    index: Index, rows: Rows, vectors: np.ndarray, corpus: Corpus, held_back: Sequence[str], settings: BHSGSettings
+) -> Mix:
+    """Fills the index, and returns its mix: by judgements, else by the held-back passages, else the default."""
+    contents = Contents.of(Table.of(rows, vectors, index.columns), rows.texts, settings.max_tokens)
+    if queries := _validation_queries(corpus):
+        mix = mix_by_judgements(index, contents, queries, settings)
+    else:
+        mix = mix_by_passages(index, held_back, rows, vectors, settings) if held_back else default_mix(settings)
+    index.fill(contents)
+    return mix
+
+
+def _metadata(corpus: Corpus, records: Records, index: Index, mix: Mix, settings: BHSGSettings) -> dict[str, Any]:
+    ids = list(corpus.train.ids or ())
+    description = {
+        "format_version": INDEX_FORMAT,
+        "rows": len(corpus.train),
+        "columns": list(index.columns),
+        "numbered": "id" not in corpus.columns and ids == row_numbers(len(ids)),
+        "encoder_share": mix.encoder_share,
+        "learned_tokens": records.tokens,
+        "added_tokens": 0,
+        "unknown_tokens": 0,
+    }
+    return {"settings": exportable(settings), "columns": dict(corpus.columns), "index": description}
 
 
 def _hold_out(corpus: Corpus, settings: BHSGSettings) -> Corpus:
@@ -106,33 +152,10 @@ def _learning_texts(parts: Corpus, settings: BHSGSettings) -> list[str]:
     return [*parts.train.texts, *parts.validation.texts, *parts.unlabeled, *test]
 
 
-def _choose_keyword_weight(index: Index, queries: Queries | None, settings: BHSGSettings) -> float:
-    """Returns the setting; else the weight with the best MAP on the validation queries; else the default."""
-    if settings.keyword_weight is not None:
-        return settings.keyword_weight
-    if queries is None or not (queries := split_queries(queries)[0]).texts:
-        return _DEFAULT_KEYWORD_WEIGHT
-    search = functools.partial(tf.function(index.search, autograph=False), tf.constant(queries.texts))
-
-    def precision(weight: float) -> float:
-        return ranking_scores(np.vectorize(bytes.decode)(search(tf.constant(weight))["ids"]), queries.relevant)["map"]
-
-    return max(KEYWORD_WEIGHTS, key=precision)
+def _validation_queries(corpus: Corpus) -> Queries | None:
+    queries = corpus.queries and split_queries(corpus.queries)[0]
+    return queries if queries and queries.texts else None
 
 
-def _servable(index: Index, keyword_weight: float, settings: BHSGSettings) -> Servable:
-    signatures: dict[str, Any] = {
-        "serving_default": index.embedder.serve,
-        "search": index.search,
-        "search_hybrid": functools.partial(index.search, keyword_weight=keyword_weight),
-    }
-    return Servable("bhsg", index, signatures, {"settings": exportable(settings), "keyword_weight": keyword_weight})
-
-
-def _project_texts(board: Board, model: ServedModel, rows: Rows, settings: BHSGSettings) -> None:
-    numbers = np.random.default_rng(0).permutation(len(rows))[:_PROJECTED_TEXTS].tolist()
-    shown = rows.take(numbers)
-    names = [text[:100] for text in shown.texts] if settings.show_texts else [f"row {number}" for number in numbers]
-    if shown.labels is not None:
-        names = [f"[{', '.join(labels)}] {name}" for labels, name in zip(shown.labels, names, strict=True)]
-    board.embeddings("texts", model.run(shown.texts, outputs=["embedding"])["embedding"], names)
+def _needs_passages(corpus: Corpus, settings: BHSGSettings) -> bool:
+    return settings.keyword_weight is None and not _validation_queries(corpus)

@@ -1,7 +1,9 @@
 """BHSG as a scikit-learn transformer that also searches."""
 
 import numbers
+import tempfile
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.errors import TfmodelsError, warn
 from tfmodels.estimators.base import ExportedEstimator, as_texts, settings_from
 from tfmodels.exports.loading import ServedModel
+from tfmodels.quiet import load_tensorflow
 from tfmodels.settings import completed
 
 
@@ -42,12 +45,21 @@ class BHSG(TransformerMixin, ExportedEstimator):
 
     def fit(self, X: Iterable[str], y: Any = None, *, ids: Iterable[Any] | None = None) -> Self:
         """Learns from texts and indexes them, under `ids` or else their positions. `y` is ignored."""
-        texts, names = as_texts(X), None if ids is None else [str(name) for name in ids]
-        if names is not None and (len(names) != len(texts) or "" in names):
-            raise TfmodelsError(f"ids must hold a non-empty id for each of {len(texts)} texts; received {len(names)}.")
+        rows = _as_rows(X, ids)
         named = {"dimensions": self.n_components, "representation": self.representation, "epochs": self.epochs}
         settings = settings_from({"model": "bhsg", **named}, self.settings, self.random_state)
-        self._fit(Corpus("X", Rows(texts, ids=names)), settings)
+        self._fit(Corpus("X", rows), settings)
+        return self
+
+    def add(self, X: Iterable[str], *, ids: Iterable[Any] | None = None) -> Self:
+        """Indexes more texts without training. One with an indexed id replaces that row; positions go on counting."""
+        model, rows = self._model, _as_rows(X, ids)
+        load_tensorflow()
+        from tfmodels.bhsg.search.adding import add_rows
+
+        with tempfile.TemporaryDirectory() as scratch:
+            add_rows(model, self._unpack(f"{scratch}/old"), rows, Path(scratch, "new"))
+            self._adopt(ServedModel(Path(scratch, "new")))
         return self
 
     def transform(self, X: Iterable[str]) -> np.ndarray:
@@ -60,7 +72,7 @@ class BHSG(TransformerMixin, ExportedEstimator):
         Args:
             queries: The queries.
             top: How many results to return for each, up to 100.
-            hybrid: Whether to mix BM25 into the cosine.
+            hybrid: Whether to mix keyword matching into the cosine.
 
         Returns:
             "ids" (strings) and "scores", both `[queries, top]`, best first and padded with "" and 0.
@@ -88,3 +100,10 @@ class BHSG(TransformerMixin, ExportedEstimator):
         named = {"n_components": "dimensions", "representation": "representation", "epochs": "epochs"}
         arguments = {argument: others.pop(setting) for argument, setting in {**named, "random_state": "seed"}.items()}
         return super()._from_model(model).set_params(**arguments, settings=others)
+
+
+def _as_rows(X: Iterable[str], ids: Iterable[Any] | None) -> Rows:
+    texts, names = as_texts(X), None if ids is None else [str(name) for name in ids]
+    if names is not None and (len(names) != len(texts) or "" in names):
+        raise TfmodelsError(f"ids must hold a non-empty id for each of {len(texts)} texts; received {len(names)}.")
+    return Rows(texts, ids=names)

@@ -17,17 +17,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from sklearn.preprocessing import normalize
 
 from tfmodels import TopicClassifier
 from tfmodels.bhsg.evaluation import hold_out
 from tfmodels.bhsg.probes import Labelled, probe
 from tfmodels.bhsg.retrieval import CUTS, ranking_scores, split_queries
-from tfmodels.bhsg.search.index import RESULTS
-from tfmodels.bhsg.search.keywords import Keywords
-from tfmodels.bhsg.train import KEYWORD_WEIGHTS
-from tfmodels.data.corpus import Corpus, Queries
+from tfmodels.bhsg.search.requests import RESULTS
+from tfmodels.data.corpus import Corpus
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.errors import TfmodelsError
@@ -80,26 +77,19 @@ def convolve(corpus: Corpus, *, pretrained: bool) -> Results:
 
 
 def retrieve(corpus: Corpus, method: Callable[..., methods.Features]) -> Results:
-    """Ranks the documents by cosine for the test queries; with BHSG-t, also by BM25 and by their mix."""
-    validation, test = split_queries(corpus.queries)
-    documents, queries = list(corpus.train.texts), [*validation.texts, *test.texts]
+    """Ranks the documents by cosine for the test queries."""
+    documents, test = list(corpus.train.texts), split_queries(corpus.queries)[1]
 
-    def score(similarities: np.ndarray, part: Queries) -> dict[str, float]:
-        rows = similarities[: len(part.texts)] if part is validation else similarities[len(validation.texts) :]
-        best = np.argsort(-rows, axis=1, kind="stable")[:, :RESULTS]
-        return ranking_scores(np.array(corpus.train.ids)[best], part.relevant)
+    def score(similarities: np.ndarray) -> dict[str, float]:
+        best = np.argsort(-similarities, axis=1, kind="stable")[:, :RESULTS]
+        return ranking_scores(np.array(corpus.train.ids)[best], test.relevant)
 
     found = {}
-    for name, features in method(documents, documents + queries).items():
+    for name, features in method(documents, [*documents, *test.texts]).items():
         features = normalize(features)
         cosines = features[len(documents) :] @ features[: len(documents)].T
         found[name] = cosines if isinstance(cosines, np.ndarray) else cosines.toarray()
-    if "BHSG-t" in found:
-        keywords = Keywords(documents, methods.DEFAULTS.max_tokens)
-        found["BM25"] = normalize([keywords.score(tf.constant(words)) for words in methods.tokenize(queries)], "max")
-        mixes = [weight * found["BM25"] + (1 - weight) * found["BHSG-t"] for weight in KEYWORD_WEIGHTS]
-        found["BHSG-t with BM25"] = max(mixes, key=lambda mix: score(mix, validation)["map"])
-    return {name: score(similarities, test) for name, similarities in found.items()}
+    return {name: score(similarities) for name, similarities in found.items()}
 
 
 def all_jobs() -> Iterator[tuple[str, Callable[[Corpus], Results]]]:

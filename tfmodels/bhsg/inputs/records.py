@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfmodels.bhsg.inputs.holding_back import choose_held_back, cut_passage
 from tfmodels.errors import TfmodelsError
 from tfmodels.records import schema
 from tfmodels.records.manifest import read_manifest, reuse_or_clear, write_manifest
@@ -36,6 +37,7 @@ class Records:
         burstiness: `[vocabulary]` about the mean of 1 + log(occurrences) in those documents. A text repeats the
             words that it is about, so this is near 1 for the others.
         documents: How many records there are, which is one for each text with a known word.
+        held_back: The positions of the texts of which a passage was left out.
     """
 
     folder: str
@@ -43,6 +45,7 @@ class Records:
     document_counts: np.ndarray
     burstiness: np.ndarray
     documents: int
+    held_back: Sequence[int] = ()
 
     @property
     def tokens(self) -> int:
@@ -50,8 +53,15 @@ class Records:
         return int(self.vocabulary.counts.sum())
 
 
-def write_records(texts: Sequence[str], settings: BHSGSettings, folder: str) -> None:
-    """Writes the texts' vocabulary and records, unless the folder already holds them."""
+def write_records(texts: Sequence[str], settings: BHSGSettings, folder: str, *, hold_back: bool = False) -> None:
+    """Writes the texts' vocabulary and records, unless the folder already holds them.
+
+    Args:
+        texts: The texts to learn from.
+        settings: The settings.
+        folder: Where to write.
+        hold_back: Whether to leave out a passage of a few texts.
+    """
     limits = {name: getattr(settings, name) for name in ("max_tokens", "max_vocabulary", "min_count")}
     digest = hashlib.sha256(json.dumps(["bhsg", limits]).encode())
     for text in texts:
@@ -59,6 +69,9 @@ def write_records(texts: Sequence[str], settings: BHSGSettings, folder: str) -> 
     if reuse_or_clear(folder, digest.hexdigest()):
         _log.info("Reusing the records in %s.", folder)
         return
+    held_back, texts = choose_held_back(texts) if hold_back else [], list(texts)
+    for place in held_back:
+        texts[place] = cut_passage(texts[place])[1]
     vocabulary, encoded = index_texts(texts, **limits)
     encoded = encoded.keep_words(np.arange(len(vocabulary)) != UNKNOWN)
     documents = [ids for ids in encoded if len(ids)]
@@ -70,7 +83,8 @@ def write_records(texts: Sequence[str], settings: BHSGSettings, folder: str) -> 
     order = np.random.default_rng(0).permutation(len(documents)).tolist()
     write_shards(folder, SPLIT, (schema.serialize(row, documents[row]) for row in order))
     write_arrays(os.path.join(folder, _STATISTICS_FILE), statistics)
-    write_manifest(folder, digest.hexdigest(), {"documents": len(documents), "words": list(vocabulary.words)})
+    manifest = {"documents": len(documents), "words": list(vocabulary.words), "held_back": held_back}
+    write_manifest(folder, digest.hexdigest(), manifest)
 
 
 def read_records(folder: str) -> Records:
@@ -78,7 +92,8 @@ def read_records(folder: str) -> Records:
     manifest = read_manifest(folder)
     counts = read_arrays(os.path.join(folder, _STATISTICS_FILE))
     vocabulary = Vocabulary(manifest["words"], counts["tokens"])
-    return Records(folder, vocabulary, counts["documents"], counts["burstiness"], manifest["documents"])
+    held_back = manifest.get("held_back", ())
+    return Records(folder, vocabulary, counts["documents"], counts["burstiness"], manifest["documents"], held_back)
 
 
 def _count_by_document(documents: Documents, words: int) -> dict[str, np.ndarray]:
