@@ -13,7 +13,8 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL):
         exec(example, names)
     assert names["model"].predict(names["texts"])[0] == "lost_card"
-    assert (tmp_path / "network.keras").exists()
+    answers = names["network"].predict(names["rows"]["text"].to_numpy(object), verbose=0).argmax(axis=1)
+    assert (answers == names["classes"]).mean() > 0.9
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

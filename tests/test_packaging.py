@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 CHECKOUT = Path(__file__).parents[1]
-COMMANDS = ["train", "predict", "evaluate", "preprocess", "search", "serve", "pipeline"]
+COMMANDS = ["train", "predict", "evaluate", "preprocess", "search", "serve", "pipeline", "calibrate", "review", "index"]
 
 
 def python(program, *arguments, **options):
