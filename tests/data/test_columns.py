@@ -155,6 +155,11 @@ def test_a_summary_is_joined_to_a_body_that_is_often_blank(summary, load):
     assert (corpus.columns["text"], corpus.columns["joined_with"]) == ([summary, "description"], " ")
 
 
+@pytest.mark.parametrize("columns", [{"spam": "01", "project": "1"}, {"y": "01", "seen": "001"}])
+def test_one_column_of_zeros_and_ones_is_two_classes(columns, load):
+    assert load(export(text=PROSE, **columns)).train.labels[:2] == [("0",), ("1",)]
+
+
 def test_kept_columns_arrive_as_strings_and_may_also_be_the_label(load):
     content = '{"text": "a b", "label": "x", "year": 2024}\n{"text": "c d", "label": "y"}'
     corpus = load(content, "a.jsonl", keep_columns=("YEAR", "label"))

@@ -168,6 +168,7 @@ def test_flags_settle_the_encoding_and_the_separator(pairs):
         (CLEAN + "hello, world,card\n", "a.csv", {}, "line 8 has 3 cells where 2"),
         ("text,label,note\nhi there,a,\nhello, world,a,\nbye now,b,\n", "a.csv", {}, "line 3 has 4 cells"),
         (CLEAN + '"cut off in\nthe middle', "a.csv", {}, "line 8 opens a quote"),
+        ('label,text\na,"Hi\nmy card\nis "lost" now"\nb,bye\n', "a.csv", {}, "line 2 opens a quote"),
         (CLEAN.encode("cp1252"), "a.csv", {"encoding": "utf-8"}, "line 2 is not valid utf-8"),
         (CLEAN, "a.csv", {"encoding": "base64"}, "--encoding base64 is not known"),
         (CLEAN, "a.csv", {"separator": "::"}, "one character"),
@@ -215,6 +216,11 @@ def test_stray_quotes_in_a_csv_are_kept_as_text(pairs):
     with pytest.warns(TfmodelsWarning, match="stray quotes in 3 rows .first on line 2"):
         read = pairs(content)
     assert read == [('"open only', "a"), ("plain", "b"), ("x, y", "a"), ('"Hi" she said', "b"), ('a "b", c', "a")]
+
+
+def test_lines_that_each_reopen_a_quote_stay_rows(pairs):
+    with pytest.warns(TfmodelsWarning, match="stray quotes in 5,000 rows"):
+        assert pairs("text,label\n" + 'a","b\n' * 5000) == [('a"', '"b')] * 5000
 
 
 def test_two_stray_quotes_that_meet_are_reported(load):

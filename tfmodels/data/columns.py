@@ -93,16 +93,17 @@ class Columns:
         ]
         self._paths = [path for column in self._all for path in _paths(column)]
         self._nested = {path.index for path in self._paths}
+        self._by_name = {normalize(_numbered(column)): [column] for column in self._all}
+        for column in (*self._all, *self._paths):
+            self._by_name.setdefault(normalize(column.name), []).append(column)
 
     def __len__(self) -> int:
         return len(self._all)
 
     def named(self, name: str) -> list[Column]:
         """Returns the columns with this name, exactly or in any case."""
-        every = [*self._all, *self._paths]
-        exact = [column for column in every if column.name == name]
-        numbered = [column for column in self._all if name == _numbered(column)]
-        return exact or numbered or [column for column in every if normalize(column.name) == normalize(name)]
+        close = self._by_name.get(normalize(name), [])
+        return [column for column in close if column.name == name] or close
 
     def matching(self, given: str) -> list[Column]:
         """Returns the columns with this name, else the one with this number from 1, else the paths that it shortens."""
@@ -127,7 +128,8 @@ class Columns:
 
     def recorded(self, chosen: Sequence[Column]) -> list[str]:
         """Returns the names by which `named` finds just these columns again."""
-        return list(dict.fromkeys(c.name if set(self.named(c.name)) <= set(chosen) else _numbered(c) for c in chosen))
+        used = set(chosen)
+        return list(dict.fromkeys(c.name if used.issuperset(self.named(c.name)) else _numbered(c) for c in chosen))
 
     def detect_text(self, taken: Sequence[Column]) -> list[Column]:
         """Returns the column of texts, after its subject or title if there is one, among those not `taken`."""
@@ -164,18 +166,20 @@ class Columns:
         fullest = {column.name: column for column in sorted(free, key=lambda column: len(column.values))}
         filled = [column for column in free if column.values and fullest[column.name] is column]
         ranks = {column: rank for column in filled if (rank := _label_rank(column)) is not None}
-        best = [column for column, rank in ranks.items() if rank == min(ranks.values())]
+        top = min(ranks.values(), default=None)
+        best = [column for column, rank in ranks.items() if rank == top]
         possible = [column for column in filled if not column.is_identifier() and not column.is_path]
         repeating = [column for column in possible if column.repeats()]
         varied = [column for column in repeating if column.variety > 1]
         marked = [column for column in possible if {value.casefold() for value in column.values} <= MARKS.keys()]
+        switching = sum(column.variety > 1 or len(column.values) < len(column.sample) for column in marked)
         blank = [column for column in free if not column.values and names.rank(column.name, names.LABEL) == 0]
         if required and blank and blank[0].name.casefold() == "label":
             return blank[:1]
         if not required:
             is_pair = len(self._all) == 2 and all(names.rank(column.name, names.OTHER) is None for column in free)
             candidates = [column for column in best if ranks[column] <= 2] or (repeating if is_pair else [])
-        elif len(marked) > 1 and set(best or varied) <= set(marked) and min(ranks.values(), default=3) > 2:
+        elif switching > 1 + len(best) and set(best or varied) <= set(marked) and (top is None or top > 2):
             return marked
         else:
             candidates = best or varied or repeating or [column for column in possible if column.words < 4] or blank
@@ -183,7 +187,7 @@ class Columns:
             # A column called "label" that is filled in for only some rows is ordinary.
             rivals = [] if doubt.is_path or (doubt.name.casefold() == "label" and doubt.variety < 200) else varied
             named = [column for column in ranks if _fits_labels(column) and (rivals or ranks[column] <= 2)]
-            candidates = [column for column in filled if column in (doubt, *rivals, *named)]
+            candidates = list(filter({doubt, *rivals, *named}.__contains__, filled))
         if len(candidates) == 1:
             return [column for column in free if column.name == candidates[0].name]
         if required and candidates:

@@ -25,7 +25,9 @@ _STRAY = ' has stray quotes in {}. Check those texts, or double each quote in th
 _REPEATED = " repeats its header in {}, which gave no data."
 _BLANK = " ends with {} of blank cells, which gave no data."
 
-Record = tuple[int, list[str], bool]  # Its first line's number, its cells, and whether a quote was stray.
+Record = tuple[
+    int, list[str], bool
+]  # Its first line's number, its cells, and whether a quote was stray (then maybe no cells).
 
 
 def find_separator(lines: Sequence[str], options: FileOptions, *, is_table: bool) -> str | None:
@@ -78,7 +80,7 @@ def _records(lines: Iterable[str], separator: str, quoted: bool = True) -> Itera
 
     def feed(taken: list[str]) -> Iterator[str]:
         size = 0
-        while size <= MAX_ROW_CHARACTERS and (line := unread.popleft() if unread else next(rest, "")):
+        while size <= MAX_ROW_CHARACTERS and (line := next(rest, "")):
             taken.append(line)
             size += len(line)
             yield line
@@ -87,7 +89,8 @@ def _records(lines: Iterable[str], separator: str, quoted: bool = True) -> Itera
         taken, cells, is_stray = [line], line.rstrip("\r\n").split(mark, MAX_COLUMNS), False
         if quoted and '"' in line:
             spaced = f'{mark} "' in line and mark not in "\t "
-            source = itertools.chain([line], feed(taken))
+            # Of the lines that a stray quote gave back, only the last may open a proper one.
+            source = [line] if unread else itertools.chain([line], feed(taken))
             try:
                 parsed = next(csv.reader(source, delimiter=mark, strict=True, skipinitialspace=spaced))
                 # Where each line would be a whole row by itself, two stray quotes have met, or this is prose.
@@ -96,15 +99,19 @@ def _records(lines: Iterable[str], separator: str, quoted: bool = True) -> Itera
                     raise csv.Error
                 cells, is_stray = parsed, is_whole and not re.search(rf"{re.escape(mark)}\s", "".join(taken))
             except csv.Error:
-                unread.extendleft(reversed(taken[1:]))
-                taken, is_stray = [line], mark != "\t"
-                cells = _split_loosely(line.rstrip("\r\n"), mark) if is_stray and len(line) < 50_000 else cells
+                if is_stray := mark != "\t":
+                    cells, *others = (_split_loosely(s.rstrip("\r\n"), mark) for s in [line, *taken[1:-1]])
+                    cells = cells if all(len(other) == len(cells) or other == [""] for other in others) else []
+                unread += taken[1:]
+                taken = [line]
         yield number, cells, is_stray
         number += len(taken)
 
 
 def _split_loosely(line: str, separator: str) -> list[str]:
     """Returns the cells of a line whose writer did not double the quotes inside them."""
+    if len(line) > 50_000:  # Each unclosed quote is searched to the line's end, which would take minutes.
+        return line.split(separator, MAX_COLUMNS)
     mark = re.escape(separator)
     matches = re.finditer(rf'(?:^|{mark})(?: *"(.*?)(?<!\\)" *(?={mark}|$)|([^{mark}]*))', line)
     return [m[2] if m[1] is None else re.sub(r'["\\]"', '"', m[1]) for m in itertools.islice(matches, 200)]

@@ -38,14 +38,14 @@ def unnamed(index: int) -> str:
     return f"column {index + 1}"
 
 
-def cell_text(cell: Any) -> str:
+def cell_text(cell: Any, depth: int = 20) -> str:
     """Returns a cell as its author would have typed it."""
     if isinstance(cell, str):
         return cell
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return ""
     if isinstance(cell, list):
-        return " ".join(map(cell_text, cell))
+        return " ".join(cell_text(item, depth - 1) for item in cell if depth)
     return str(cell).lower() if isinstance(cell, bool) else str(cell)
 
 
