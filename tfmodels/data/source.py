@@ -52,9 +52,8 @@ class Remembering(FileOptions):
     has_numbered_classes: bool = False
 
     def expected_names(self) -> list[str]:
-        """Returns the names in the flags, and those of the training text and label."""
-        trained = [*self.columns.get("text", ()), *self.columns.get("label", ())]
-        return super().expected_names() + [name for name in trained if not name.isdecimal()]
+        """Returns the names in the flags, and those of the training text. A label's name could well be a text."""
+        return super().expected_names() + [name for name in self.columns.get("text", ()) if not name.isdecimal()]
 
 
 @dataclass(frozen=True, kw_only=True)
