@@ -1,6 +1,7 @@
 """BHSG's pipeline, and the definitions in pipelines/, run as a user would but with small data."""
 
 import json
+import os
 import runpy
 from pathlib import Path
 
@@ -17,25 +18,33 @@ DEFINITIONS = Path(__file__).parents[2] / "pipelines"
 BHSG = {"model": "bhsg", "dimensions": 16, "epochs": 3, "subsampling": 0}
 
 
+def on_local_paths(name):
+    def plain(value):
+        if isinstance(value, list):
+            return [*map(plain, value)]
+        return value.removeprefix("file://") if isinstance(value, str) else value
+
+    return lambda _, *given, **named: getattr(LocalFileSystem(None), name)(*map(plain, given), **named)
+
+
 class FileUrls(LocalFileSystem):
     """Teaches Beam the file:// that TensorFlow knows, so that it can stand in for a bucket."""
+
+    mkdirs, create, open, copy = map(on_local_paths, ("mkdirs", "create", "open", "copy"))
+    rename, exists, delete, checksum = map(on_local_paths, ("rename", "exists", "delete", "checksum"))
 
     @classmethod
     def scheme(cls):
         return "file"
 
-    def __getattribute__(self, name):
-        def plain(value):
-            if isinstance(value, list):
-                return [*map(plain, value)]
-            return value.removeprefix("file://") if isinstance(value, str) else value
+    def split(self, path):
+        return os.path.split(path)
 
-        found = super().__getattribute__(name)
-        return (
-            (lambda *given, **named: found(*map(plain, given), **named))
-            if callable(found) and name[0] != "_"
-            else found
-        )
+    def match(self, patterns, limits=None):
+        results = on_local_paths("match")(self, list(patterns), limits)
+        for found in (each for result in results for each in result.metadata_list):
+            found.path = f"file://{found.path}"
+        return results
 
 
 def run_definition(name, workshop, monkeypatch, **changes):

@@ -58,7 +58,8 @@ def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Nam
             traceback.print_exc()
         message = str(getattr(error, "message", error))
         if any(os.strerror(code) in message for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
-            message = f"{message.rstrip('.')}. Make room on the disk.{_RESUME if hasattr(flags, 'resume') else ''}"
+            cause = message.splitlines()[0].rpartition("}} ")[2]  # without TensorFlow's names for its op
+            message = f"{cause.rstrip('.')}. Make room on the disk.{_RESUME if hasattr(flags, 'resume') else ''}"
         _say(f"error: {message}")
         return 2
     finally:
