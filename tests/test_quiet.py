@@ -52,5 +52,7 @@ def test_only_tensorflows_messages_are_hidden_and_only_unless_asked_for(level, s
 @pytest.mark.parametrize(("module", "shown"), [("tfmodels.training", False), ("the_users_own", True)])
 def test_only_our_own_functions_are_spared_the_retracing_warning(module, shown, caplog):
     load_tensorflow()
-    exec("import tensorflow as tf\nfor _ in range(5): tf.function(lambda: 1, autograph=False)()", {"__name__": module})
+    program = f"import tensorflow as tf\nfor _ in range(5): tf.function(lambda: {module!r}, autograph=False)()"
+    with caplog.at_level("WARNING", "tensorflow"):
+        exec(program, {"__name__": module})
     assert ("retracing" in caplog.text) == shown

@@ -31,6 +31,8 @@ def _predict(flags: argparse.Namespace) -> None:
     from tfmodels.serving import Client
 
     model = Client(flags.model) if "://" in flags.model else ServedModel(flags.model)
+    if model.kind is None:
+        raise TfmodelsError(f"{model!r} serves a model that tfmodels did not make. Call it from Python instead.")
     if flags.explain and "explain" not in model.metadata["signatures"]:
         raise TfmodelsError(f"--explain is for classifiers, and this is a {model.kind} model.")
     columns, rows = _read(flags, model.metadata)

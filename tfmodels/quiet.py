@@ -32,6 +32,10 @@ def quietly(**variables: str) -> Iterator[None]:
         if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "0" and sys.__stderr__ is not None:
             variables = _WHILE_LOADING | variables
             stack.enter_context(_filtered_stderr())
+            # Google's clients announce the end of their support for a Python. `catch_warnings` would also undo the
+            # filters that the imported packages add.
+            warnings.filterwarnings("ignore", category=FutureWarning, module=r"google\.")
+            stack.callback(_remove_filter, warnings.filters[0])
         os.environ.update({name: value for name, value in variables.items() if name not in os.environ})
         yield
 
@@ -39,11 +43,7 @@ def quietly(**variables: str) -> Iterator[None]:
 @functools.cache
 def load_tensorflow() -> None:
     """Imports TensorFlow, and has it look for GPUs, which it complains about where there are none."""
-    with quietly(KERAS_BACKEND="tensorflow"), contextlib.ExitStack() as stack:
-        # Google's clients announce the end of their support for a Python. `catch_warnings` would also undo the
-        # filters that the imported packages add.
-        warnings.filterwarnings("ignore", category=FutureWarning, module=r"google\.")
-        stack.callback(cast(list, warnings.filters).remove, warnings.filters[0])
+    with quietly(KERAS_BACKEND="tensorflow"):
         importlib.import_module("tensorflow").config.list_physical_devices()
     logging.getLogger("tensorflow").addFilter(_is_not_our_retracing)
 
@@ -53,6 +53,10 @@ def _is_not_our_retracing(record: logging.LogRecord) -> bool:
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
     ours = (name.startswith("tfmodels.") and name != __name__ for name in modules)
     return "triggered tf.function retracing" not in str(record.msg) or not any(ours)
+
+
+def _remove_filter(entry: object) -> None:
+    cast(list, warnings.filters)[:] = [each for each in warnings.filters if each is not entry]
 
 
 def _restore_environment(before: dict[str, str]) -> None:

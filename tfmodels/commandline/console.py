@@ -52,12 +52,14 @@ def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Nam
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except Exception as error:
-        if not isinstance(error, (TfmodelsError, OSError, *_tensorflow_file_errors())):
+        message = str(getattr(error, "message", error))
+        # Each library has its own exception for a full disk, but all quote the system's words.
+        no_room = any(os.strerror(code) in message for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+        if not (no_room or isinstance(error, (TfmodelsError, OSError, *_tensorflow_file_errors()))):
             raise
         if flags.verbose:
             traceback.print_exc()
-        message = str(getattr(error, "message", error))
-        if any(os.strerror(code) in message for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+        if no_room:
             cause = message.splitlines()[0].rpartition("}} ")[2]  # without TensorFlow's names for its op
             message = f"{cause.rstrip('.')}. Make room on the disk.{_RESUME if hasattr(flags, 'resume') else ''}"
         _say(f"error: {message}")
@@ -85,7 +87,7 @@ def _warning_printer(verbose: bool) -> Callable[..., None]:
 
 
 def _tensorflow_file_errors() -> tuple[type[Exception], ...]:
-    """What tf.io.gfile raises for a full disk, a path that cannot be written or a lost connection."""
+    """What tf.io.gfile raises for a lack of resources, a path that cannot be written or a lost connection."""
     errors = getattr(sys.modules.get("tensorflow"), "errors", None)
     names = ("ResourceExhausted", "PermissionDenied", "FailedPrecondition", "Unimplemented", "Unavailable", "DataLoss")
     return tuple(getattr(errors, f"{name}Error") for name in names) if errors else ()

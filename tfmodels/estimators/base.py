@@ -56,7 +56,7 @@ class ExportedEstimator(BaseEstimator):
     @property
     def _model(self) -> ServedModel:
         check_is_fitted(self)
-        if self._loaded is None:
+        if self._loaded is None or self._loaded.inherited:
             with tempfile.TemporaryDirectory() as scratch:
                 self._loaded = ServedModel(self._unpack(scratch))
         return self._loaded
