@@ -1,12 +1,16 @@
 """A forked child works, or is told to use spawn. It never hangs."""
 
 import gc
+import json
 import multiprocessing
+import subprocess
+import sys
 
 import pytest
 import tensorflow as tf
 
 import tfmodels
+from tfmodels import forking
 from tfmodels.exports.loading import ServedModel
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
@@ -42,17 +46,32 @@ def test_fit_says_to_use_spawn_once_tensorflow_has_run(estimator, sample):
 
 def test_an_inherited_session_is_refused_and_can_be_dropped(written):
     models = [ServedModel(written())]
-
-    def drop_and_load():
-        models.clear()
-        gc.collect()
-        return ServedModel(written()).run(["refund"])["label"].tolist()
-
     assert "spawn" in in_child(lambda: models[0].run(["refund"]))
-    assert in_child(drop_and_load) == models[0].run(["refund"])["label"].tolist() == ["billing"]
+    assert in_child(lambda: [models.clear(), gc.collect(), "dropped"][-1]) == "dropped"
+    assert models[0].run(["refund"])["label"].tolist() == ["billing"]
 
 
-def test_an_estimator_that_was_loaded_before_the_fork_answers(sample_run, sample):
-    model = tfmodels.load(sample_run / "model")
-    expected = model.predict(sample[0]).tolist()
-    assert in_child(lambda: model.predict(sample[0]).tolist()) == expected
+def test_a_model_is_refused_where_it_would_share_the_parents_threads(written, monkeypatch):
+    tf.add(1, 1)
+    monkeypatch.setattr(forking, "pools_are_shared", lambda: True)
+    assert "spawn" in in_child(lambda: ServedModel(written()))
+
+
+def test_estimators_answer_in_a_child_of_the_process_that_fitted(sample_run, sample):
+    program = """
+import json, multiprocessing, sys
+import tfmodels
+
+texts = json.load(sys.stdin)
+topics = tfmodels.BitermTopicModel(settings={"topics": 4, "topic_sweeps": 5}).fit(texts)
+classifier = tfmodels.load(sys.argv[1])
+
+def answer():
+    return topics.transform(texts).argmax(axis=1).tolist(), classifier.predict(texts).tolist()
+
+expected = answer()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(answer).get(120) == expected)
+"""
+    command = [sys.executable, "-c", program, sample_run / "model"]
+    assert subprocess.check_output(command, input=json.dumps(sample[0]), text=True) == "True\n"

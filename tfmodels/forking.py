@@ -1,14 +1,24 @@
 """What a forked process may do with TensorFlow. It inherits the thread pools without their threads, and would hang."""
 
+import functools
 import os
 import sys
 import weakref
 
 from tfmodels.errors import TfmodelsError
 
+OWN_POOLS = {"TF_OVERRIDE_GLOBAL_THREADPOOL": "1"}
+"""Gives each session its own threads, if TensorFlow finds it in the environment as it makes its first device."""
+
 _watched: weakref.WeakSet[object] = weakref.WeakSet()
 # Deleting a session waits for its threads, so an inherited one is kept for good.
 _inherited: set[object] = set()
+
+
+@functools.cache
+def pools_are_shared() -> bool:
+    """Whether the program started TensorFlow before tfmodels could, without `OWN_POOLS`. Ask before starting it."""
+    return _eager_runtime() is not None
 
 
 def watch(session: object) -> None:

@@ -122,9 +122,11 @@ class ServedModel:
         self.metadata = read_metadata(self.folder)
         self.kind: str = self.metadata["kind"]
         verify_files(self.folder, self.metadata)
+        if forking.pools_are_shared():
+            forking.require_own_runtime()
         try:
             # Otherwise the first session's single thread would become the whole process's, and slow any training.
-            with quietly(TF_OVERRIDE_GLOBAL_THREADPOOL="1"):
+            with quietly(**forking.OWN_POOLS):
                 self._session = Session(self.folder)
         except SessionError as error:
             raise TfmodelsError(f"TensorFlow cannot load the model in {self.folder}: {error!s:.400}") from None

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
+from tfmodels import forking
 from tfmodels.errors import TfmodelsError, warn
-from tfmodels.forking import require_own_runtime
+from tfmodels.quiet import quietly
 
 _log = logging.getLogger(__name__)
 
@@ -39,13 +40,16 @@ def make_strategy(devices: int | None = None) -> tf.distribute.Strategy:
 
 def local_strategy(devices: int | None = None) -> tf.distribute.Strategy:
     """Returns MirroredStrategy on `devices` logical CPU devices, on all GPUs, or on the CPU."""
-    require_own_runtime()
-    if devices is None and tf.config.list_physical_devices("GPU"):
-        return tf.distribute.MirroredStrategy()
+    forking.require_own_runtime()
     if devices is not None and devices > 1:
         cpu = tf.config.list_physical_devices("CPU")[0]
         if len(tf.config.get_logical_device_configuration(cpu) or ()) < devices:
             tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * devices)
+    if not forking.pools_are_shared():
+        with quietly(**forking.OWN_POOLS):  # so that the fitted model can answer in a forked child
+            tf.config.list_logical_devices()
+    if devices is None and tf.config.list_logical_devices("GPU"):
+        return tf.distribute.MirroredStrategy()
     # The reduction is left to TensorFlow, so that logical devices meet the same collective ops as GPUs do.
     return tf.distribute.MirroredStrategy([f"CPU:{index}" for index in range(devices or 1)])
 
