@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Literal
 from tfmodels.errors import TfmodelsError
 
 DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
+ACCURATE_VECTORS = "intfloat/e5-small-v2"
 MULTILINGUAL_VECTORS = "google-bert/bert-base-multilingual-cased"
 
 Preset = Literal["default", "paper", "accurate"]
@@ -45,6 +46,11 @@ class Settings:
     validation_fraction: float = _bounded(0.1, at_least=0, below=0.5)
     test_fraction: float = _bounded(0.1, at_least=0, below=0.5)
     show_texts: bool = True
+
+    def validation_share(self, rows: int) -> float:
+        """Returns the share of this many labelled rows to set aside: none, if they would be too few to go by."""
+        enough = rows * self.validation_fraction >= getattr(self, "min_validation_rows", 0)
+        return self.validation_fraction if enough else 0
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -83,6 +89,12 @@ class TopicSettings(Settings):
         """Whether a topic model has to be fitted."""
         return True
 
+    @property
+    def for_records(self) -> dict[str, Any]:
+        """The settings that the records depend on, besides `uses_topics`."""
+        names = (field.name for field in dataclasses.fields(TopicSettings) if field.name not in ("model", "preset"))
+        return {name: getattr(self, name) for name in names}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierSettings(TopicSettings):
@@ -100,21 +112,25 @@ class ClassifierSettings(TopicSettings):
     topic_width: int | None = _bounded(32, at_least=1)
     vectors: str = "auto"
     vector_width: int = _bounded(384, at_least=1)
-    rank: int | None = _bounded(None, at_least=1)
+    rank: int | None = _bounded(64, at_least=1)
+    opening: int | None = _bounded(64, at_least=1)
     tune_vectors: bool = False
     contextual: bool = False
     spelling: bool | None = None
     naive_bayes: bool = True
+    label_names: bool = True
+    check_words: bool = True
+    distill: bool = True
     teacher: str | None = None
     variants: int = _bounded(5000, at_least=0)
     filter_widths: tuple[int, ...] = _bounded((1, 2, 3), at_least=1)
-    filters: int = _bounded(192, at_least=1)
+    filters: int = _bounded(96, at_least=1)
     lstm_units: int | None = _bounded(192, at_least=1)
     lstm_pooling: Literal["last", "max"] = "max"
     mean_vector: bool = True
     dense_units: tuple[int, ...] = _bounded((), at_least=1)
     dropout: float = _bounded(0.4, at_least=0, below=1)
-    word_dropout: float = _bounded(0.1, at_least=0, below=1)
+    word_dropout: float = _bounded(0.05, at_least=0, below=1)
     vector_noise: float = _bounded(0.5, at_least=0)
     label_smoothing: float = _bounded(0.1, at_least=0, below=1)
     max_norm: float | None = _bounded(None, above=0)
@@ -125,6 +141,8 @@ class ClassifierSettings(TopicSettings):
     patience: int = _bounded(3, at_least=1)
     average_weights: bool = True
     refit: bool = False
+    min_validation_rows: int = _bounded(300, at_least=0)
+    skip_empty: bool = True
     class_weight: Literal["none", "balanced"] = "none"
     target_precision: float | None = _bounded(None, above=0, at_most=1)
     coverage: float | None = _bounded(None, above=0, at_most=1)
@@ -133,10 +151,10 @@ class ClassifierSettings(TopicSettings):
         super().__post_init__()
         if not self.filter_widths:
             raise TfmodelsError("filter_widths must hold at least one width.")
-        if self.contextual and (self.vectors in ("auto", "none") or os.path.isfile(self.vectors) or self.tune_vectors):
+        if self.contextual and (self.vectors == "none" or os.path.isfile(self.vectors) or self.tune_vectors):
             raise TfmodelsError(
-                "Contextual vectors come from a frozen encoder: vectors must be its hub id or folder, and tune_vectors "
-                f"false; received {self.vectors!r} and {self.tune_vectors}."
+                "Contextual vectors come from a frozen encoder: vectors must be auto, a hub id or a folder, and "
+                f"tune_vectors false; received {self.vectors!r} and {self.tune_vectors}."
             )
         if self.contextual and self.teacher:
             raise TfmodelsError("A teacher is for a small model to learn from. Drop --teacher, or --preset accurate.")
@@ -147,6 +165,16 @@ class ClassifierSettings(TopicSettings):
     def uses_topics(self) -> bool:
         """Whether a topic model has to be fitted."""
         return self.topic_level != "none"
+
+    @property
+    def uses_linear(self) -> bool:
+        """Whether linear models are blended with the network."""
+        return self.naive_bayes or self.spelling is not False
+
+    @property
+    def for_records(self) -> dict[str, Any]:
+        """The settings that the records depend on, besides `uses_topics`."""
+        return {**super().for_records, "opening": self.opening}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -181,8 +209,20 @@ class BHSGSettings(Settings):
     encoder: str | None = None
 
 
+# Without what this package has added around the network since its first release.
+_PLAIN_CLASSIFIER = {
+    "clean_mail": False,
+    "rank": None,
+    "opening": None,
+    "label_names": False,
+    "check_words": False,
+    "distill": False,
+    "min_validation_rows": 0,
+}
+
 # Section IV-B of Zhao and Mao (2017). What they leave to validation follows Kim (2014).
 _PAPER_CLASSIFIER = {
+    **_PLAIN_CLASSIFIER,
     "topics": 100,
     "topic_sweeps": 200,
     "min_count": 1,
@@ -220,7 +260,7 @@ _PAPER_BHSG = {
     "window_share": 1.0,
 }
 
-_ACCURATE_CLASSIFIER = {"vectors": "intfloat/e5-small-v2", "contextual": True, "max_tokens": 400}
+_ACCURATE_CLASSIFIER = {"contextual": True, "opening": 128, "rank": None, "filters": 192}
 
 _PRESETS: dict[tuple[str, str], dict[str, Any]] = {
     ("toplstm", "default"): {"learning_rate": 0.004},
@@ -243,7 +283,7 @@ _CLASSES: dict[str, type[Settings]] = {
 
 MODELS = tuple(_CLASSES)
 
-AS_FIRST_RELEASED: dict[str, Any] = {"stop_words": (), "clean_mail": False, "rank": None}
+AS_FIRST_RELEASED: dict[str, Any] = {**_PLAIN_CLASSIFIER, "stop_words": (), "skip_empty": False}
 """For each setting that the first release lacked, the value that behaves as that release did."""
 
 

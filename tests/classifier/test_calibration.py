@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from tfmodels.classifier.calibration import blend_weight, calibrate
+from tfmodels.classifier.calibration import calibrate
 from tfmodels.errors import TfmodelsWarning
 from tfmodels.settings import ClassifierSettings
 
@@ -50,11 +50,3 @@ def test_each_class_gets_its_own_threshold():
     selected = 1 / (1 + np.exp(-logits / calibration.temperature)) >= calibration.select_from
     assert (calibration.answer(logits, ["a", "b"], True)["selected"].toarray() == selected).all()
     assert (selected == truth).mean() > 0.99
-
-
-@pytest.mark.parametrize(
-    ("logits", "margins", "expected"),
-    [(HONEST * [1, 1, 0, 0, 0], HONEST * [0, 0, 1, 1, 1], 1), (HONEST, HONEST[::-1], 0)],
-)
-def test_a_linear_model_is_blended_in_as_far_as_it_helps(logits, margins, expected):
-    assert blend_weight(logits, margins, TRUTH, np.ones(4000), 0.5, multi_label=False) == expected

@@ -11,7 +11,7 @@ from tfmodels import TopicClassifier, load
 from tfmodels.classifier.inputs.states import EncodedTexts
 from tfmodels.errors import TfmodelsError
 from tfmodels.layers import contextual
-from tfmodels.settings import DEFAULT_VECTORS
+from tfmodels.settings import DEFAULT_VECTORS, ClassifierSettings
 from tfmodels.text import hub
 from tfmodels.text.tokenizer import split_words
 
@@ -66,7 +66,7 @@ def test_other_architectures_are_refused(encoder):
 
 def test_folds_share_one_encoding(encoder, sample, tmp_path):
     vectors, texts = contextual.ContextualVectors(str(encoder)), [*sample[0][:9], ""]
-    encoded = EncodedTexts(vectors, 99, tmp_path)
+    encoded = EncodedTexts(vectors, ClassifierSettings(), tmp_path)
     encoded.add(texts[:4])
     encoded.add(texts)
     first = encoded.read(texts)
@@ -74,7 +74,7 @@ def test_folds_share_one_encoding(encoder, sample, tmp_path):
         np.concatenate(first), vectors.states(split_words(tf.constant(texts), 99)[0])[0], atol=0.01
     )
     vectors.states = None
-    encoded = EncodedTexts(vectors, 99, tmp_path)
+    encoded = EncodedTexts(vectors, ClassifierSettings(), tmp_path)
     encoded.add(texts)
     again = encoded.read(texts[::-1])
     np.testing.assert_array_equal(np.concatenate(again[::-1]), np.concatenate(first))

@@ -19,7 +19,6 @@ ASSURANCE = 0.9
 _FEW_ROWS = 100
 _BINS = 100
 _LEADING_CLASSES = 64  # of each row; a class further down is never worth selecting
-_MIN_BLEND_GAIN = 0.01
 
 
 class Logits(Protocol):
@@ -97,17 +96,6 @@ def calibrate(
         "chosen": np.bincount(top[counted], minlength=truth.shape[1]).tolist(),
     }
     return Calibration(temperature, floor, thresholds, held_out)
-
-
-def blend_weight(
-    logits: np.ndarray, margins: np.ndarray, truth: np.ndarray, weights: np.ndarray, unit: float, *, multi_label: bool
-) -> float:
-    """Returns the multiple of `unit` at which to add a linear model's margins to the logits; 0 if it hardly helps."""
-    choices = unit * np.array([0, 0.25, 0.5, 1, 2, 4])
-    losses = np.array(
-        [fit_temperature(logits + at * margins, truth, weights, multi_label=multi_label)[1] for at in choices]
-    )
-    return float(choices[losses.argmin()]) if losses.min() < losses[0] * (1 - _MIN_BLEND_GAIN) else 0.0
 
 
 def fit_temperature(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tfmodels.data.corpus import Corpus, Rows
+from tfmodels.data.corpus import Rows
 from tfmodels.data.splits import shuffled
 from tfmodels.exports.loading import ServedModel
 from tfmodels.metrics import Answers, auroc, calibration_error, flagged, label_matrix, row_blocks, wilson_interval
@@ -106,16 +106,24 @@ def out_of_scope_scores(model: ServedModel, in_scope: Evaluation, texts: Sequenc
     }
 
 
-def baseline_scores(corpus: Corpus, rows: Rows, evaluation: Evaluation) -> tuple[Answers, dict[str, Any]]:
-    """Returns the answers of TF-IDF and a linear SVM to the rows of an evaluation, and its name and scores."""
+def baseline_scores(tasks: Sequence[tuple[Rows, Rows]], evaluation: Evaluation) -> tuple[Answers, dict[str, Any]]:
+    """Returns the answers of TF-IDF and a linear SVM to the rows of an evaluation, and its name and scores.
+
+    Args:
+        tasks: Rows to learn from, and rows to answer. The latter make up the evaluation's, in order.
+        evaluation: The model's answers.
+    """
     from tfmodels.reports.baseline import MAX_ROWS, baseline_choices  # `evaluate` has no use for scikit-learn
 
-    train = corpus.train.take(shuffled(corpus.train, 0)[:MAX_ROWS])
-    truth = class_flags(train.labels or (), evaluation.classes)
-    name, chosen = baseline_choices(train.texts, truth, rows.texts, multi_label=corpus.multi_label)
-    suffix = f", on {MAX_ROWS:,} of the training rows" if len(train) < len(corpus.train) else ""
-    answers = Answers(evaluation.answers.truth, chosen)
-    return answers, {"name": name + suffix, **{key: float(value) for key, value in answers.scores().items()}}
+    chosen = []
+    for rows, new in tasks:
+        train = rows.take(shuffled(rows, 0)[:MAX_ROWS])
+        truth = label_matrix(train.labels or (), evaluation.classes)
+        name, flags = baseline_choices(train.texts, truth, new.texts, multi_label=evaluation.multi_label)
+        name += f", on {MAX_ROWS:,} of the training rows" if len(train) < len(rows) else ""
+        chosen.append(flags)
+    answers = Answers(evaluation.answers.truth, sparse.vstack(chosen))
+    return answers, {"name": name, **{key: float(value) for key, value in answers.scores().items()}}
 
 
 def class_flags(labels: Sequence[Sequence[str]], classes: Sequence[str]) -> np.ndarray:

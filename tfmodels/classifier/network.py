@@ -1,6 +1,6 @@
 """The classifier's network: word vectors, TopCNN or TopLSTM, dense layers and the logits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -100,7 +100,8 @@ class Network:
             layer.build(shape)
             shape = layer.compute_output_shape(shape)
         layers = (self.encoder, *self.hidden, self.head, *filter(None, [self.projection]))
-        self.weights = [weight.value for layer in layers for weight in layer.weights]
+        self._variables = [weight for layer in layers for weight in layer.weights]
+        self.weights = [weight.value for weight in self._variables]
 
     @property
     def feature_width(self) -> int:
@@ -138,12 +139,26 @@ class Network:
             features = layer(features)  # Eq. 12
         return self.head(features if dropout_mask is None else features * dropout_mask)
 
+    def constants(self) -> list[tuple[keras.Variable, tf.Tensor]]:
+        """Returns the weights as they are now, for a `keras.StatelessScope`. A server can fold constants together."""
+        return [(weight, tf.constant(weight.numpy())) for weight in self._variables]
+
     def limit_norms(self, max_norm: float) -> None:
         """Shrinks the filters and the dense units whose weights are longer than `max_norm`."""
         if isinstance(self.encoder, TopCNN):
             self.encoder.limit_norms(max_norm)
         for layer in (*self.hidden, self.head):
             shrink_columns([layer.kernel.value], tf.norm(layer.kernel.value, axis=0), max_norm)
+
+
+def average_logits(each: Sequence[tf.Tensor], multi_label: bool) -> tf.Tensor:
+    """Returns the logits of the mean probability of some networks' `[batch, classes]` logits."""
+    if len(each) == 1:
+        return each[0]
+    logits = tf.stack(each)
+    if multi_label:
+        return tf.reduce_logsumexp(-tf.nn.softplus(-logits), 0) - tf.reduce_logsumexp(-tf.nn.softplus(logits), 0)
+    return tf.reduce_logsumexp(tf.nn.log_softmax(logits), 0)
 
 
 def _principal_axes(word_vectors: np.ndarray, count: int) -> np.ndarray:

@@ -1,181 +1,211 @@
 """The served classifier: raw strings in, answers out."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
+from tfmodels.classifier.blend import DOUBT_POWER, LEAST_FAMILIARITY, Familiarity
 from tfmodels.classifier.calibration import Calibration
-from tfmodels.classifier.network import Member, Texts
+from tfmodels.classifier.linear.terms import ServedTerms
+from tfmodels.classifier.network import Member, Texts, average_logits
 from tfmodels.layers.contextual import ContextualVectors
-from tfmodels.text.layout import Layout
+from tfmodels.text.layout import column, true_places
 from tfmodels.text.pretrained import PretrainedVectors
+from tfmodels.text.spelling import Lexicon
 from tfmodels.text.tables import QuantizedTable
-from tfmodels.text.tokenizer import split_words, to_strings
+from tfmodels.text.tokenizer import Tokens, tokenize
 from tfmodels.text.vocabulary import UNKNOWN
 from tfmodels.topics.preprocessor import Preprocessor
 
 _TOPICS_SHOWN = 3
 _WORDS_OF_A_TOPIC = 5
-_ROWS_AT_ONCE = 128
-
-LinearModel = Callable[[tf.RaggedTensor, tf.Tensor | None], tf.Tensor]
-"""A `tf.Module` from tokens, and gates that scale what each brings, to `[batch, classes]` margins."""
 
 
 @dataclass(frozen=True)
 class _Batch:
-    """A batch of raw texts, read. `states` are the tokens' contextual vectors, if the model has such."""
+    """A batch of raw texts, read.
 
-    tokens: tf.RaggedTensor
-    truncated: tf.Tensor
+    Attributes:
+        tokens: All their tokens.
+        ids: Those tokens' ids, with typos mended.
+        familiarity: `[batch]`, from 0 to 1.
+        opening: Which of the tokens the networks read.
+        texts: Those, as the networks take them.
+        states: Their states, if the model has an encoder.
+    """
+
+    tokens: Tokens
+    ids: tf.Tensor
+    familiarity: tf.Tensor
+    opening: tf.Tensor
     texts: Texts
     states: tf.Tensor | None
 
 
 class ServedClassifier:
-    """The tokenizer, topic inference, networks and calibration, as functions to trace.
+    """The tokenizer, topic inference, networks, linear models and calibration, as functions to trace.
+
+    Args:
+        preprocessor: The vocabulary, topics and labels.
+        members: The networks.
+        linear: The linear models, by their names in the blend.
+        blend: The weights of those, and of the "network".
+        familiarity: None for a model that neither mends typos nor doubts unfamiliar texts.
+        calibration: The temperature and the thresholds.
+        pretrained: Where new words get their vectors.
+        contextual: The encoder whose states stand in for word vectors.
 
     Attributes:
         module: Holds every variable and table. It holds no Keras object, which the C++ loader could not restore.
-        calibration: Read when a signature is traced.
     """
 
     def __init__(
         self,
         preprocessor: Preprocessor,
         members: Sequence[Member],
-        pretrained: PretrainedVectors | ContextualVectors | None,
-        *,
-        multi_label: bool,
+        linear: Mapping[str, Any],
+        blend: Mapping[str, float],
+        familiarity: Familiarity | None,
+        calibration: Calibration,
+        pretrained: PretrainedVectors | None,
+        contextual: ContextualVectors | None,
     ):
-        self._preprocessor, self._multi_label = preprocessor, multi_label
-        self._networks = [member.network for member in members]
-        self.calibration = Calibration()
-        self._linear_weights: list[float] = []
-        self.module = tf.Module()
-        self.module.ids = preprocessor.vocabulary.table()
-        self._contextual = pretrained if isinstance(pretrained, ContextualVectors) else None
-        self.module.pretrained = self._contextual.module if self._contextual else pretrained
-        self.module.tables = [QuantizedTable(member.word_vectors) for member in members if not self._contextual]
-        self.module.topics = [network.inference for network in self._networks if network.inference]
-        self.module.linear = []
-        self.module.weights = [weight for network in self._networks for weight in network.weights]
+        self._preprocessor, self._blend, self._calibration = preprocessor, blend, calibration
+        self._multi_label, self._contextual = calibration.select_from is not None, contextual
+        self._networks, self._probe = [member.network for member in members], linear.get("probe")
+        self._constants = [pair for network in self._networks for pair in network.constants()]
+        self._bias = sum(blend[name] * linear[name].scores for name in ("prior", "offset") if name in linear)
+        self._inference = self._networks[0].inference
+        for network in self._networks:
+            network.inference = self._inference
 
-    def add_linear(self, model: LinearModel, weight: float) -> None:
-        """Adds this much of a linear model's margins to the logits."""
-        self.module.linear.append(model)
-        self._linear_weights.append(weight)
-
-    def logits(self, texts: Sequence[str]) -> np.ndarray:
-        """Returns the `[texts, classes]` logits that the export will compute, before calibration."""
-        return self._by_class(lambda strings: self._logits(self._read(strings)), texts)
-
-    def margins(self, model: LinearModel, texts: Sequence[str]) -> np.ndarray:
-        """Returns the `[texts, classes]` that a linear model would add at a weight of one."""
-        return self._by_class(
-            lambda strings: model(split_words(strings, self._preprocessor.max_tokens)[0], None), texts
-        )
-
-    def _by_class(self, function: Callable[[tf.Tensor], tf.Tensor], texts: Sequence[str]) -> np.ndarray:
-        compute = tf.function(function, autograph=False).get_concrete_function(tf.TensorSpec([None], tf.string))
-        parts = [
-            compute(to_strings(texts[start : start + _ROWS_AT_ONCE])) for start in range(0, len(texts), _ROWS_AT_ONCE)
-        ]
-        return np.concatenate([np.zeros((0, len(self._preprocessor.labels)), np.float32), *parts])
+        self.module = module = tf.Module()
+        real_words = pretrained.whole_words if pretrained and familiarity else ()
+        module.lexicon = Lexicon(preprocessor.vocabulary, real_words, mend=familiarity is not None)
+        module.familiarity = tf.Variable(familiarity.table, trainable=False) if familiarity else None
+        module.pretrained = contextual.module if contextual else pretrained
+        module.tables = [QuantizedTable(member.word_vectors) for member in members if not contextual]
+        module.topics = self._inference
+        module.terms = ServedTerms(linear["terms"], blend["terms"]) if "terms" in linear else None
 
     def classify(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The `serving_default` signature."""
-        batch, labels = self._read(texts), self._preprocessor.labels
-        logits = self._logits(batch)
-        scaled = logits / self.calibration.temperature
-        probabilities = tf.sigmoid(scaled) if self._multi_label else tf.nn.softmax(scaled)
-        confidence, has_words = tf.reduce_max(probabilities, axis=1), batch.texts.layout.lengths > 0
+        """The `serving_default` signature. `calibrate` finds its three constants by their names."""
+        batch, labels, calibration = self._read(texts), self._preprocessor.labels, self._calibration
+        logits = self._logits(batch) / tf.constant(calibration.temperature, name="calibration_temperature")
+        probabilities = tf.sigmoid(logits) if self._multi_label else tf.nn.softmax(logits)
+        confidence, unfamiliar = tf.reduce_max(probabilities, axis=1), batch.familiarity < LEAST_FAMILIARITY
+        threshold = tf.constant(calibration.abstain_below, tf.float32, name="calibration_abstain_below")
         outputs = {
             "label": tf.gather(labels, tf.argmax(logits, axis=1)),
             "confidence": confidence,
-            "abstain": ~has_words | (confidence < self.calibration.abstain_below),
+            "abstain": unfamiliar | (confidence < threshold),
             "probabilities": probabilities,
-            "labels": tf.tile(tf.constant([labels]), [tf.size(texts), 1]),
-            "truncated": batch.truncated,
+            "labels": tf.gather([labels], tf.zeros_like(batch.tokens.layout.lengths)),
+            "truncated": batch.tokens.truncated,
         }
-        if self.calibration.select_from is not None:
-            outputs["selected"] = (probabilities >= self.calibration.select_from) & has_words[:, None]
+        if self._multi_label:
+            thresholds = tf.constant(calibration.select_from, tf.float32, name="calibration_select_from")
+            outputs["selected"] = (probabilities >= thresholds) & column(~unfamiliar)
             outputs["abstain"] |= ~tf.reduce_any(outputs["selected"], axis=1)
         return outputs
 
     def explain(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The `explain` signature. A token's weight is its vector times the gradient of the label's log-odds."""
+        """The `explain` signature. A token's weight is what it brings times the gradient of the label's log-odds."""
         batch = self._read(texts)
-        gates = tf.ones([tf.size(batch.texts.ids), 1])
+        layout, gates = batch.tokens.layout, tf.ones_like(batch.ids, tf.float32)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(gates)
-            logits = self._logits(batch, gates) / self.calibration.temperature
+            logits = self._logits(batch, gates) / tf.constant(
+                self._calibration.temperature, name="calibration_temperature"
+            )
             label = tf.argmax(logits, axis=1)
             chosen = tf.one_hot(label, logits.shape[1])
             log_odds = tf.reduce_sum(logits * chosen, axis=1)
             if not self._multi_label:
                 log_odds -= tf.reduce_logsumexp(logits - 1e9 * chosen, axis=1)
-        weights = tf.convert_to_tensor(tape.gradient(log_odds, gates))[:, 0]
-        shape = [None, self._preprocessor.max_tokens]
+        weights = tf.convert_to_tensor(tape.gradient(log_odds, gates))
+        places, shape = tf.stack([layout.rows, layout.positions], axis=1), [layout.batch, self._preprocessor.max_tokens]
         return {
             "label": tf.gather(self._preprocessor.labels, label),
-            "tokens": batch.tokens.to_tensor("", shape=shape),
-            "weights": batch.tokens.with_values(weights).to_tensor(0.0, shape=shape),
-            "topics": self._name_topics(batch),
-            "truncated": batch.truncated,
+            "tokens": tf.tensor_scatter_nd_update(tf.fill(shape, ""), places, batch.tokens.words),
+            "weights": tf.scatter_nd(places, weights, shape),
+            "topics": self._name_topics(batch.texts),
+            "truncated": batch.tokens.truncated,
         }
 
+    def features(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The `features` signature: what drift is measured by, over whole texts as they were typed."""
+        tokens = tokenize(texts, self._preprocessor.max_tokens, self._preprocessor.clean_mail)
+        ids, layout = self.module.lexicon.exact(tokens.words) % len(self._preprocessor.vocabulary), tokens.layout
+        unknown = tf.math.unsorted_segment_sum(tf.cast(tf.equal(ids, UNKNOWN), tf.int32), layout.rows, layout.batch)
+        topics = {"topics": self._inference.sentence_topics(ids, layout)} if self._inference else {}
+        return {"tokens": layout.lengths, "unknown": unknown, **topics}
+
     def _read(self, texts: tf.Tensor) -> _Batch:
-        tokens, truncated = self._preprocessor.split(texts)
-        lengths = Layout.of(tf.cast(tokens.row_lengths(), tf.int32))
-        ids, states, topics = self.module.ids.lookup(tokens.values), None, None
-        if self._contextual:
-            states, too_many_pieces = self._contextual(tokens)
-            truncated |= too_many_pieces
-        if self.module.topics:
-            topics = self.module.topics[0].sentence_topics(ids, lengths)
-        keys = tf.range(tf.size(ids)) if self._contextual else tokens.values
-        return _Batch(tokens, truncated, Texts(keys, ids, lengths, topics), states)
+        preprocessor, words = self._preprocessor, len(self._preprocessor.vocabulary)
+        tokens = tokenize(texts, preprocessor.max_tokens, preprocessor.clean_mail)
+        found, whole = self.module.lexicon(tokens.words), tokens.layout
+        if self.module.familiarity is None:
+            familiarity = tf.cast(whole.lengths > 0, tf.float32)
+        else:
+            sums = tf.math.unsorted_segment_sum(tf.gather(self.module.familiarity, found), whole.rows, whole.batch)
+            familiarity = tf.math.divide_no_nan(*tf.unstack(sums, 2, axis=1))
+        layout, opening = whole.first(preprocessor.opening or preprocessor.max_tokens)
+        ids = found % words  # real words outside the vocabulary are unknown to all that follows
+        read = tf.gather(ids, opening)
+        if self._contextual is None:  # a new word's key is its place, after all the ids
+            keys = tf.where(tf.equal(read, UNKNOWN), opening + words, read)
+            return _Batch(tokens, ids, familiarity, opening, Texts(keys, read, layout), None)
+        mended = tf.gather(tokens.words, opening)
+        if self.module.familiarity is not None:
+            mended = tf.where(tf.equal(read, UNKNOWN), mended, tf.gather(list(preprocessor.vocabulary.words), read))
+        states, too_many_pieces = self._contextual.states(Tokens(mended, layout, tokens.truncated).ragged)
+        tokens = tokens._replace(truncated=tokens.truncated | too_many_pieces)
+        return _Batch(tokens, ids, familiarity, opening, Texts(opening, read, layout), states)
 
     def _look_up(self, batch: _Batch, member: int, keys: tf.Tensor) -> tf.Tensor:
         """Returns a member's vectors. Word pieces are worked out for new words only."""
         if self._contextual:
-            return batch.states
-        ids = self.module.ids.lookup(keys)
-        vectors = self.module.tables[member](ids)
+            return self._contextual.vectors(batch.states)
+        words = len(self._preprocessor.vocabulary)
+        is_new = keys >= words
+        vectors = self.module.tables[member](tf.where(is_new, np.int64(UNKNOWN), keys))
         if self.module.pretrained is None:
             return vectors
-        new = tf.where(tf.equal(ids, UNKNOWN))
-        return tf.tensor_scatter_nd_update(vectors, new, self.module.pretrained(tf.gather(keys, new[:, 0])))
+        new = true_places(is_new)
+        found = self.module.pretrained(tf.gather(batch.tokens.words, tf.gather(keys, new) - words))
+        return tf.tensor_scatter_nd_update(vectors, column(new), found)
 
     def _logits(self, batch: _Batch, gates: tf.Tensor | None = None) -> tf.Tensor:
-        """Returns `[batch, classes]`. `[tokens, 1]` gates scale what each token brings."""
-        logits = self._network_logits(batch, gates)
-        for model, weight in zip(self.module.linear, self._linear_weights, strict=True):
-            logits += weight * model(batch.tokens, gates)
-        return logits
+        """Returns `[batch, classes]`. `[tokens]` gates scale what each token brings."""
+        read = None if gates is None else column(tf.gather(gates, batch.opening))
+        with keras.StatelessScope(self._constants):
+            each = [
+                network.logits(batch.texts, functools.partial(self._look_up, batch, member), gates=read)
+                for member, network in enumerate(self._networks)
+            ]
+        logits = self._blend["network"] * average_logits(each, self._multi_label) + self._bias
+        if self.module.terms is not None:
+            logits += self.module.terms(batch.tokens.words, batch.ids, batch.tokens.layout, gates)
+        if self._probe is not None:
+            states, layout = batch.states if read is None else batch.states * read, batch.texts.layout
+            sums = tf.math.unsorted_segment_sum(states, layout.rows, layout.batch)
+            logits += self._blend["probe"] * self._probe.serve(sums)
+        if self._multi_label or self.module.familiarity is None:
+            return logits
+        return logits * column(tf.maximum(batch.familiarity, LEAST_FAMILIARITY) ** DOUBT_POWER)
 
-    def _network_logits(self, batch: _Batch, gates: tf.Tensor | None) -> tf.Tensor:
-        """Returns the logits of the members' mean probability."""
-        each = [
-            network.logits(batch.texts, functools.partial(self._look_up, batch, member), gates=gates)
-            for member, network in enumerate(self._networks)
-        ]
-        if len(each) == 1:
-            return each[0]
-        logits = tf.stack(each)
-        if self._multi_label:
-            return tf.reduce_logsumexp(-tf.nn.softplus(-logits), 0) - tf.reduce_logsumexp(-tf.nn.softplus(logits), 0)
-        return tf.reduce_logsumexp(tf.nn.log_softmax(logits), 0)
-
-    def _name_topics(self, batch: _Batch) -> tf.Tensor:
+    def _name_topics(self, texts: Texts) -> tf.Tensor:
         """Returns each text's leading topics by their top words, with "" for those that it hardly has."""
-        if batch.texts.topics is None:
-            return tf.fill([tf.size(batch.texts.layout.lengths), _TOPICS_SHOWN], "")
+        if self._inference is None:
+            return tf.fill([texts.layout.batch, _TOPICS_SHOWN], "")
         names = [", ".join(words[:_WORDS_OF_A_TOPIC]) for words in self._preprocessor.topics["top_words"]]
-        shares, topics = tf.math.top_k(tf.pad(batch.texts.topics, [[0, 0], [0, _TOPICS_SHOWN]]), _TOPICS_SHOWN)
-        shown = (shares >= 0.25 * shares[:, :1]) & (batch.texts.layout.lengths > 0)[:, None]
+        mixtures = self._inference.sentence_topics(texts.ids, texts.layout)
+        shares, topics = tf.math.top_k(tf.pad(mixtures, [[0, 0], [0, _TOPICS_SHOWN]]), _TOPICS_SHOWN)
+        shown = (shares >= 0.25 * shares[:, :1]) & column(texts.layout.lengths > 0)
         return tf.where(shown, tf.gather(names + [""] * _TOPICS_SHOWN, topics), "")

@@ -2,32 +2,32 @@
 
 import dataclasses
 import logging
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfmodels.classifier import report
-from tfmodels.classifier.evaluation import baseline_scores, evaluate_rows, out_of_scope_scores
-from tfmodels.classifier.inputs.distillation import require_fitting_teacher, write_taught
-from tfmodels.classifier.inputs.states import write_states
-from tfmodels.classifier.linear import blend_and_calibrate, linear_models
+from tfmodels.classifier.evaluation import (
+    Evaluation,
+    baseline_scores,
+    evaluate_outputs,
+    evaluate_rows,
+    out_of_scope_scores,
+)
+from tfmodels.classifier.fitting import Fitted, fit_classifier
+from tfmodels.classifier.inputs.distillation import require_fitting_teacher
 from tfmodels.classifier.signatures import ServedClassifier
-from tfmodels.classifier.spelling import looks_foreign
-from tfmodels.classifier.training.epochs import Epochs, Fit
-from tfmodels.classifier.training.members import fit_members
-from tfmodels.classifier.training.start import make_start
 from tfmodels.data import splits
 from tfmodels.data.audit import audit, require_classes
 from tfmodels.data.corpus import Corpus, Rows
-from tfmodels.errors import warn
+from tfmodels.errors import TfmodelsError, warn
 from tfmodels.exports.loading import ServedModel
 from tfmodels.exports.writing import Servable, write_model
-from tfmodels.layers.contextual import ContextualVectors
+from tfmodels.progress import timed
 from tfmodels.reports.tensorboard import Board
-from tfmodels.settings import MULTILINGUAL_VECTORS, ClassifierSettings, exportable
-from tfmodels.text.pretrained import PretrainedVectors, load_pretrained
+from tfmodels.settings import ClassifierSettings, exportable
 from tfmodels.topics.records import Prepared, prepare
 from tfmodels.topics.report import log_topics
 from tfmodels.training.run_folder import RunFolder
@@ -36,29 +36,24 @@ from tfmodels.training.strategy import chief_first, is_chief
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """A classifier that is ready to be written.
-
-    Attributes:
-        served: The model.
-        fits: How each of its networks was trained.
-        held_out: The validation rows that it was calibrated on and did not train on.
-        vectors: Where its word vectors came from.
-    """
-
-    served: ServedClassifier
-    fits: list[Fit]
-    held_out: Rows
-    vectors: str
+MOST_CLASSES = 10_000
 
 
 def split(corpus: Corpus, settings: ClassifierSettings, *, test_fraction: float) -> Corpus:
     """Checks the rows, and sets validation and test rows aside."""
+    if settings.skip_empty:
+        corpus = without_empty_texts(corpus)
     require_classes(corpus)
+    if (classes := len({name for names in corpus.train.labels or () for name in names})) > MOST_CLASSES:
+        raise TfmodelsError(
+            f"{corpus.name} has {classes:,} classes, and the limit is {MOST_CLASSES:,}. Is --label-column right? To "
+            "find similar texts, use --model bhsg."
+        )
     if settings.teacher:
         require_fitting_teacher(settings.teacher, corpus)
-    corpus = splits.split(corpus, validation_fraction=settings.validation_fraction, test_fraction=test_fraction)
+    corpus = splits.split(
+        corpus, validation_fraction=settings.validation_share(len(corpus.train)), test_fraction=test_fraction
+    )
     for finding in audit(corpus):
         warn(finding)
     sizes = (len(corpus.train), len(corpus.validation), len(corpus.test))
@@ -66,71 +61,104 @@ def split(corpus: Corpus, settings: ClassifierSettings, *, test_fraction: float)
     return corpus
 
 
+def without_empty_texts(corpus: Corpus) -> Corpus:
+    """Returns the corpus without its rows that have no text, and says how many there were."""
+    parts = {name: getattr(corpus, name) for name in ("train", "validation", "test")}
+    kept = {name: [row for row, text in enumerate(rows.texts) if text.strip()] for name, rows in parts.items()}
+    total = sum(map(len, parts.values()))
+    if len(corpus.train) and not kept["train"]:
+        raise TfmodelsError(f"The training texts of {corpus.name} hold no words. Is --text-column right?")
+    if not (empty := total - sum(map(len, kept.values()))):
+        return corpus
+    warn(f"{empty:,} of {total:,} rows have no text, and are left out.")
+    return dataclasses.replace(corpus, **{name: rows.take(kept[name]) for name, rows in parts.items()})
+
+
 def train(
     corpus: Corpus, settings: ClassifierSettings, run: RunFolder, strategy: tf.distribute.Strategy, folder: Path
 ) -> dict[str, Any]:
     """Trains, going on from the run's checkpoints. The chief writes the model to `folder` and returns its scores."""
-    with chief_first(strategy):
+    with timed("records"), chief_first(strategy):
         prepared = prepare(corpus, settings, run)
     with Board(run.tensorboard, enabled=is_chief(strategy)) as board:
         log_topics(board, prepared.preprocessor, settings)
-        if (fitted := fit(prepared, settings, run, strategy, board)) is None:
+        fitted = fit_classifier(prepared, settings, run, strategy, board)
+        if not is_chief(strategy):
             return {}
-        model = _write(fitted, prepared, settings, folder)
-        scored = {"validation": fitted.held_out, "test": corpus.test}
-        evaluations = {name: evaluate_rows(model, rows) for name, rows in scored.items() if len(rows)}
-        metrics: dict[str, Any] = {name: evaluation.scores() for name, evaluation in evaluations.items()}
-        if "test" in evaluations:
-            metrics["test"] |= out_of_scope_scores(model, evaluations["test"], corpus.out_of_scope)
-        baseline = None
-        if evaluations and (run.reported or "test" in evaluations):
-            last = [*evaluations][-1]
-            baseline, scores = baseline_scores(corpus, scored[last], evaluations[last])
-            metrics["baseline"] = {**scores, "split": last}
-        if run.reported:
-            report.log_results(board, prepared.preprocessor, fitted.fits[-1].member, evaluations, settings)
-            report.write_report(run, model, prepared, scored, evaluations, baseline, fitted.fits, metrics)
+        with timed("export"):
+            model = _write(fitted, prepared, settings, folder)
+        with timed("scores"):
+            scored, evaluations, metrics = _score(model, fitted, corpus)
+        with timed("report"):
+            baseline = None
+            if evaluations and (run.reported or "test" in evaluations):
+                last = [*evaluations][-1]
+                tasks = [(corpus.train, corpus.test)] if last == "test" else _held_out_tasks(fitted, corpus)
+                baseline, scores = baseline_scores(tasks, evaluations[last])
+                metrics["baseline"] = {**scores, "split": last}
+            if run.reported:
+                report.log_results(board, prepared.preprocessor, fitted.fits[-1].member, evaluations, settings)
+                report.write_report(run, model, prepared, scored, evaluations, baseline, fitted.fits, metrics)
         return metrics
 
 
-def fit(
-    prepared: Prepared, settings: ClassifierSettings, run: RunFolder, strategy: tf.distribute.Strategy, board: Board
-) -> Fitted | None:
-    """Trains the networks and the linear models, and calibrates their blend. Other workers than the chief get None."""
-    corpus, preprocessor = prepared.corpus, prepared.preprocessor
-    contextual = ContextualVectors(settings.vectors) if settings.contextual else None
-    pretrained, source = None, "none"
-    if settings.vectors != "none":  # beside contextual vectors, these only start the topic embeddings
-        width = contextual.width if contextual else settings.vector_width
-        loaded = load_pretrained(settings.vectors, preprocessor.vocabulary, width)
-        pretrained, source = PretrainedVectors(loaded), loaded.source
-    with chief_first(strategy):
-        if contextual:
-            write_states(corpus, settings, contextual, run)
-        elif settings.teacher:
-            write_taught(prepared, settings, run)
-    records = run.file("states") if contextual else run.file("lessons") if settings.teacher else run.records
-    epochs = Epochs(settings, make_start(prepared, pretrained, settings), strategy, run.checkpoints, board)
-    fits, held_out = fit_members(epochs, corpus, records)
-    if not is_chief(strategy):
-        return None
-    members = [fit.member for fit in fits]
-    served = ServedClassifier(preprocessor, members, contextual or pretrained, multi_label=corpus.multi_label)
-    foreign = source == MULTILINGUAL_VECTORS or looks_foreign(preprocessor.vocabulary)
-    linear = linear_models(corpus, preprocessor.labels, epochs, held_out, foreign=foreign)
-    blend_and_calibrate(served, linear, held_out, preprocessor.labels, epochs)
-    return Fitted(served, fits, held_out, source)
+def serve(fitted: Fitted, prepared: Prepared) -> ServedClassifier:
+    """Returns a fitted classifier as functions of raw texts."""
+    return ServedClassifier(
+        prepared.preprocessor,
+        [fit.member for fit in fitted.fits],
+        fitted.linear,
+        fitted.weights,
+        fitted.familiarity,
+        fitted.calibration,
+        fitted.pretrained,
+        fitted.contextual,
+    )
 
 
 def _write(fitted: Fitted, prepared: Prepared, settings: ClassifierSettings, folder: Path) -> ServedModel:
-    served = fitted.served
+    served, preprocessor = serve(fitted, prepared), prepared.preprocessor
     metadata = {
-        "labels": prepared.preprocessor.labels,
+        "labels": preprocessor.labels,
         "multi_label": prepared.corpus.multi_label,
-        "vectors": fitted.vectors,
-        "calibration": dataclasses.asdict(served.calibration),
+        "columns": prepared.corpus.columns,
+        "vectors": fitted.pretrained.source if fitted.pretrained else "none",
+        "top_words": preprocessor.topics.get("top_words", []),
+        "blend": fitted.weights,
+        "calibration": dataclasses.asdict(fitted.calibration),
+        "learned_validation": settings.refit,
         "settings": exportable(settings),
     }
-    signatures = {"serving_default": served.classify, "explain": served.explain}
-    write_model(Servable(settings.kind, served.module, signatures, metadata), folder)
+    signatures = {"serving_default": served.classify, "explain": served.explain, "features": served.features}
+    brief = {"label": ("label", "confidence", "abstain", "truncated")}
+    write_model(Servable(settings.kind, served.module, signatures, metadata, parts=brief), folder)
     return ServedModel(folder)
+
+
+def _score(
+    model: ServedModel, fitted: Fitted, corpus: Corpus
+) -> tuple[dict[str, Rows], dict[str, Evaluation], dict[str, Any]]:
+    """Returns the validation and test rows, the answers to them, and their scores."""
+    labels, out_of_fold = model.metadata["labels"], len(fitted.rounds) > 1 and not len(corpus.validation)
+    rows = np.concatenate([np.sort(each.held_out) for each in fitted.rounds])
+    held_out = corpus.train.take(rows) if out_of_fold else corpus.validation.take(rows - len(corpus.train))
+    scored = {name: rows for name, rows in {"validation": held_out, "test": corpus.test}.items() if len(rows)}
+    evaluations = {}
+    for name, part in scored.items():
+        if name == "validation" and out_of_fold:  # the export has learned from these rows
+            evaluations[name] = evaluate_outputs(fitted.held_out, part, labels, corpus.multi_label)
+        else:
+            evaluations[name] = evaluate_rows(model, part)
+    metrics: dict[str, Any] = {name: evaluation.scores() for name, evaluation in evaluations.items()}
+    if out_of_fold:
+        metrics["validation"]["out_of_fold"] = True
+    if "test" in evaluations:
+        metrics["test"] |= out_of_scope_scores(model, evaluations["test"], corpus.out_of_scope)
+    return scored, evaluations, metrics
+
+
+def _held_out_tasks(fitted: Fitted, corpus: Corpus) -> list[tuple[Rows, Rows]]:
+    """Returns the rows that each round learned from and held out, for the baseline to do the same."""
+    if len(corpus.validation):
+        return [(corpus.train, corpus.validation.take(np.sort(fitted.rounds[-1].held_out) - len(corpus.train)))]
+    return [(corpus.train.take(each.learned), corpus.train.take(np.sort(each.held_out))) for each in fitted.rounds[:-1]]

@@ -1,8 +1,9 @@
 """Writes a model as a SavedModel, and publishes it as the next version of an export folder."""
 
+import functools
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ class Servable:
             traced without AutoGraph, so they branch and loop with `tf.cond` and `tf.while_loop`.
         metadata: JSON values for the top level of tfmodels.json, such as "labels" and "settings".
         files: Contents of further files in assets.extra, by name.
+        parts: Further signatures that give just some of the outputs of "serving_default", by name.
     """
 
     kind: str
@@ -41,6 +43,7 @@ class Servable:
     signatures: Mapping[str, Callable[[tf.Tensor], Mapping[str, tf.Tensor]]]
     metadata: Mapping[str, Any]
     files: Mapping[str, bytes] = field(default_factory=dict)
+    parts: Mapping[str, Collection[str]] = field(default_factory=dict)
 
 
 def write_model(servable: Servable, folder: str | os.PathLike[str]) -> None:
@@ -90,8 +93,14 @@ def _trace(servable: Servable) -> dict[str, Any]:
         for output, value in function.structured_outputs.items():
             if not isinstance(value, tf.Tensor):
                 raise TfmodelsError(f"The model is not fit for TF Serving: {output} of {name} is not a dense tensor.")
+    for name, outputs in servable.parts.items():
+        functions[name] = trace(functools.partial(_some_outputs, functions["serving_default"], outputs), "text")
     # Were this input called "text" too, TFMA would feed it the feature of that name instead of whole examples.
     return {**functions, EXAMPLES_SIGNATURE: trace(from_examples, "examples")}
+
+
+def _some_outputs(function: Any, names: Collection[str], texts: tf.Tensor) -> dict[str, tf.Tensor]:
+    return {name: value for name, value in function(texts).items() if name in names}
 
 
 def _finish_graph(folder: Path) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """Word vectors that depend on their text: a frozen encoder's states, computed in the graph."""
 
-import re
-
 import numpy as np
 import tensorflow as tf
 
@@ -29,8 +27,7 @@ class ContextualVectors:
         ids = {piece: position for position, piece in enumerate(pieces)}
         try:
             self._bert = Bert(config, hub.read_weights(encoder))
-            # The E5 family was trained with this prefix on every text.
-            prefix = ("query", ":") if re.search(r"\be5-", encoder) else ()
+            prefix = hub.text_prefix(encoder)
             self._prefix, self._separator = [ids[piece] for piece in ("[CLS]", *prefix)], ids["[SEP]"]
             self._max_pieces = config["max_position_embeddings"] - len(self._prefix) - 1
         except KeyError as error:
@@ -41,11 +38,6 @@ class ContextualVectors:
         self.module.splitter = PieceSplitter(pieces, pieces=True, unknown=ids["[UNK]"])
         self.module.weights = [weight.value for weight in self._bert.weights]
         self.module.centre = self.centre = tf.Variable(np.zeros(self.width, np.float32), trainable=False)
-
-    def __call__(self, tokens: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns `[tokens, width]` vectors, with zeros beyond the encoder's reach, and `[batch]` flags for that."""
-        states, truncated = self.states(tokens)
-        return self.vectors(states), truncated
 
     def sentences(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         """Returns `[batch, width]`: the direction of each text's mean state, or zeros if it has no tokens."""

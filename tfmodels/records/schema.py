@@ -55,6 +55,11 @@ def add_targets(record: bytes, targets: np.ndarray) -> bytes:
     return example.SerializeToString(deterministic=True)
 
 
+def row_number(record: bytes) -> int:
+    """Returns a record's position in its split."""
+    return tf.train.Example.FromString(record).features.feature["row"].int64_list.value[0]
+
+
 def parse(records: tf.Tensor) -> dict[str, tf.Tensor | tf.RaggedTensor]:
     """Parses a batch of records into `[batch]` and ragged `[batch, None]` tensors, named as in `FEATURES`."""
     return tf.io.parse_example(records, FEATURES)

@@ -34,6 +34,11 @@ class Documents:
         """The number of tokens in each document."""
         return np.diff(self.offsets)
 
+    @property
+    def positions(self) -> np.ndarray:
+        """Each token's position in its document."""
+        return np.arange(len(self.ids)) - np.repeat(self.offsets[:-1], self.lengths)
+
     def head(self, count: int) -> "Documents":
         """Returns the first `count` documents."""
         offsets = self.offsets[: count + 1]
@@ -45,6 +50,12 @@ class Documents:
         starts, lengths = self.offsets[rows], self.offsets[rows + 1] - self.offsets[rows]
         places = np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
         return Documents.from_lengths(self.ids[places], lengths)
+
+    def first(self, count: int | None) -> "Documents":
+        """Returns the documents with only their first `count` tokens, or all for None."""
+        if count is None:
+            return self
+        return Documents.from_lengths(self.ids[self.positions < count], np.minimum(self.lengths, count))
 
     def keep_words(self, wanted: np.ndarray) -> "Documents":
         """Returns the same documents with only the words that are true in `wanted`, a flag for each id."""

@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 import tensorflow_text as tf_text
+from tensorflow_text.python.ops.wordpiece_tokenizer import gen_wordpiece_tokenizer
 
 from tfmodels.errors import TfmodelsError, warn
 from tfmodels.settings import DEFAULT_VECTORS, MULTILINGUAL_VECTORS
 from tfmodels.text import hub
+from tfmodels.text.layout import Layout, true_places
 from tfmodels.text.tables import QuantizedTable
 from tfmodels.text.vector_files import read_vectors
 from tfmodels.text.vocabulary import Vocabulary, word_table
@@ -43,12 +45,18 @@ class Pretrained:
     table: np.ndarray
     pieces: bool
 
+    @property
+    def whole_words(self) -> set[str]:
+        """The entries that are words of some length. Nearly any two or three letters are an entry."""
+        return {entry for entry in self.entries if entry.isalpha() and (len(entry) > 3 or not entry.isascii())}
+
 
 class PretrainedVectors(tf.Module):
     """Maps words to their pretrained vectors, in training and in the serving graph alike."""
 
     def __init__(self, pretrained: Pretrained):
         super().__init__()
+        self.source, self.whole_words = pretrained.source, frozenset(pretrained.whole_words)
         self._splitter = PieceSplitter(pretrained.entries, pretrained.pieces)
         self._table = QuantizedTable(pretrained.table)
 
@@ -73,11 +81,14 @@ class PieceSplitter(tf.Module):
         if self._pieces:
             if self._strip_marks:
                 words = tf.strings.regex_replace(tf_text.normalize_utf8(words, "NFD"), r"\p{Mn}", "")
-            split = tf_text.WordpieceTokenizer(self._ids, token_out_type=tf.int64).tokenize(words)
-            ids, owners = split.values, split.value_rowids()
+            # The op itself, since WordpieceTokenizer adds a dozen more to shape what it returns.
+            found, counts, _, _ = gen_wordpiece_tokenizer.wordpiece_tokenize_with_offsets(
+                words, self._ids.resource_handle, "##", 100, True, "[UNK]", output_row_partition_type="row_lengths"
+            )
+            ids, owners = self._ids.lookup(found), Layout.of(tf.cast(counts, tf.int32)).rows
         else:
-            ids, owners = self._ids.lookup(words), tf.range(tf.size(words, tf.int64))
-        known = tf.where(ids >= 0)[:, 0]
+            ids, owners = self._ids.lookup(words), tf.range(tf.size(words))
+        known = true_places(ids >= 0)
         return tf.gather(ids, known), tf.gather(owners, known)
 
 

@@ -31,6 +31,7 @@ class Preprocessor:
         max_tokens: Where texts are cut.
         topics: For people to read: each topic's "top_words" and "coherence", and the "log_likelihood" by sweep.
         clean_mail: Whether HTML and quoted replies are left out.
+        opening: How many of a text's first tokens the topic model was fitted on, and a record holds; None for all.
     """
 
     vocabulary: Vocabulary
@@ -39,6 +40,7 @@ class Preprocessor:
     max_tokens: int
     topics: dict[str, Any]
     clean_mail: bool = False
+    opening: int | None = None
 
     def split(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
         """Returns `split_words` of raw texts, in the graph."""
@@ -53,7 +55,7 @@ class Preprocessor:
         label_ids = {label: position for position, label in enumerate(self.labels)}
         for start in range(0, len(rows), _CHUNK_ROWS):
             places = range(start, min(start + _CHUNK_ROWS, len(rows)))
-            chunk = documents.take(places)
+            chunk = documents.take(places).first(self.opening)
             mixtures = self.topic_model.transform(chunk) if self.topic_model else [None] * len(chunk)
             for place, ids, topics in zip(places, chunk, mixtures, strict=True):
                 labels = [label_ids[name] for name in rows.labels[place] if name in label_ids] if rows.labels else []
@@ -67,7 +69,7 @@ class Preprocessor:
         }
         storage.write_arrays(os.path.join(folder, "topic_model.npz"), arrays)
         storage.write_bytes(os.path.join(folder, "words.txt"), "\n".join(self.vocabulary.words).encode())
-        reading = {"max_tokens": self.max_tokens, "clean_mail": self.clean_mail}
+        reading = {"max_tokens": self.max_tokens, "clean_mail": self.clean_mail, "opening": self.opening}
         manifest.write_manifest(folder, key, {"labels": self.labels, **reading, **self.topics})
 
     @classmethod
@@ -78,4 +80,6 @@ class Preprocessor:
         model = TopicModel(arrays["theta"], arrays["phi"], int(arrays["window"])) if "phi" in arrays else None
         topics = {name: content[name] for name in ("top_words", "coherence", "log_likelihood") if model}
         vocabulary, clean_mail = Vocabulary(words, arrays["counts"]), content.get("clean_mail", False)
-        return cls(vocabulary, model, content["labels"], content["max_tokens"], topics, clean_mail)
+        return cls(
+            vocabulary, model, content["labels"], content["max_tokens"], topics, clean_mail, content.get("opening")
+        )

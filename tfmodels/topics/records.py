@@ -1,6 +1,5 @@
 """From a corpus that has been split to its TFRecords. Its texts are tokenised once, here."""
 
-import dataclasses
 import hashlib
 import json
 import logging
@@ -38,6 +37,11 @@ class Prepared:
     preprocessor: Preprocessor
     documents: Documents
 
+    @property
+    def unlabeled_rows(self) -> np.ndarray:
+        """The numbers of the unlabelled texts among the documents."""
+        return np.arange(len(self.documents) - len(self.corpus.unlabeled), len(self.documents))
+
 
 def fit_preprocessor(corpus: Corpus, settings: TopicSettings) -> Prepared:
     """Fits the vocabulary and the topic model."""
@@ -53,8 +57,9 @@ def fit_preprocessor(corpus: Corpus, settings: TopicSettings) -> Prepared:
     if not len(learned.ids):
         raise TfmodelsError(f"The training texts of {corpus.name} hold no words. Is --text-column right?")
     labels = sorted({name for names in corpus.train.labels or () for name in names})
-    model, topics = fit_topics(learned, vocabulary, settings) if settings.uses_topics else (None, {})
-    preprocessor = Preprocessor(vocabulary, model, labels, settings.max_tokens, topics, settings.clean_mail)
+    opening = settings.for_records.get("opening")
+    model, topics = fit_topics(learned.first(opening), vocabulary, settings) if settings.uses_topics else (None, {})
+    preprocessor = Preprocessor(vocabulary, model, labels, settings.max_tokens, topics, settings.clean_mail, opening)
     return Prepared(corpus, preprocessor, documents)
 
 
@@ -83,9 +88,8 @@ def prepare(corpus: Corpus, settings: TopicSettings, run: RunFolder) -> Prepared
 
 def records_key(corpus: Corpus, settings: TopicSettings) -> str:
     """Returns a hash of all that the records depend on. Settings that behave as at first do not change it."""
-    names = [field.name for field in dataclasses.fields(TopicSettings) if field.name not in ("model", "preset")]
-    values = {name: getattr(settings, name) for name in names}
-    added = {name: values.pop(name) for name in names if name in AS_FIRST_RELEASED}
+    values = settings.for_records
+    added = {name: values.pop(name) for name in list(values) if name in AS_FIRST_RELEASED}
     departures = [item for item in added.items() if item[1] != AS_FIRST_RELEASED[item[0]]]
     described = [corpus.fingerprint(), settings.uses_topics, *values.values(), *departures]
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()

@@ -1,5 +1,6 @@
 """The folder that holds one run's configuration, records, checkpoints, logs and results."""
 
+import json
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from tfmodels.storage import read_json, remove, write_json
 
 RUN_FORMAT = 1
 
-_RESULTS = ("metrics.json", "report.html", "vectors.txt", "checkpoints", "tensorboard", "folds")
+_RESULTS = ("metrics.json", "report.html", "vectors.txt", "checkpoints", "tensorboard", "folds", "predictions")
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,11 @@ class RunFolder:
 
 
 def _changes(earlier: dict[str, Any], config: dict[str, Any]) -> list[str]:
-    before, after = completed(earlier["settings"]), config["settings"]
+    before, after = json.loads(json.dumps([completed(earlier["settings"]), config["settings"]]))  # tuples become lists
     changes = [
-        f"{name} was {before[name]} and is now {value}"
-        for name, value in after.items()
-        if name in before and before[name] != (list(value) if isinstance(value, tuple) else value)
+        f"{name} was {before[name]} and is now {after[name]}"
+        for name in after
+        if before.get(name, after[name]) != after[name]
     ]
     if earlier.get("folds") != config.get("folds"):
         changes.append("--folds has changed")

@@ -1,5 +1,6 @@
 """The classifier's batches, read from TFRecords with tf.data."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,12 +13,13 @@ _VALIDATION_BATCH = 256
 
 
 class Batch(NamedTuple):
-    """Packed texts: `[tokens]` ids, `[batch]` lengths and weights, `[batch, topics]`, and `[batch, classes]` flags.
+    """Packed texts: `[tokens]` ids; `[batch]` numbers, lengths and weights; topics; and `[batch, classes]` flags.
 
     A taught text has its teacher's probabilities in place of flags. `states` holds the tokens' contextual vectors end
     to end, or nothing.
     """
 
+    rows: tf.Tensor
     ids: tf.Tensor
     lengths: tf.Tensor
     topics: tf.Tensor
@@ -27,6 +29,7 @@ class Batch(NamedTuple):
 
 
 BATCH_SPEC = Batch(
+    rows=tf.TensorSpec([None], tf.int64),
     ids=tf.TensorSpec([None], tf.int32),
     lengths=tf.TensorSpec([None], tf.int32),
     topics=tf.TensorSpec([None, None]),
@@ -46,7 +49,7 @@ class BatchReader:
         topics: The number of topics in a record, which may be zero.
         rows: The number of rows to train on.
         splits: The splits to train on.
-        kept_aside: The numbers of the rows, in the splits after the first, that are not to be trained on.
+        kept_aside: The numbers of the rows, in the last split, that are not to be trained on.
         shuffle_rows: How many records the shuffle buffer holds.
     """
 
@@ -68,10 +71,9 @@ class BatchReader:
         # With so few rows, a worker's own shards might be empty; each then reads them all, in an order of its own.
         sharded = self.rows >= shards.SHARDS * context.num_input_pipelines
         place = {"worker": context.input_pipeline_id, "workers": context.num_input_pipelines} if sharded else {}
-        records = shards.read_shards(self.folder, self.splits[0], **place)
-        for split in self.splits[1:]:
-            more = shards.read_shards(self.folder, split, **place)
-            records = records.concatenate(more.filter(self._may_train_on))
+        *whole, last = (shards.read_shards(self.folder, split, **place) for split in self.splits)
+        last = last.filter(self._may_train_on) if whole or len(self.kept_aside) else last
+        records = functools.reduce(tf.data.Dataset.concatenate, [*whole, last])
         rows = steps * batch_size // context.num_input_pipelines
 
         def epoch(number: tf.Tensor) -> tf.data.Dataset:
@@ -81,15 +83,21 @@ class BatchReader:
         stream = tf.data.Dataset.range(epochs.start, epochs.stop).flat_map(epoch)
         return stream.batch(context.get_per_replica_batch_size(batch_size)).map(self._parse).prefetch(4)
 
-    def whole(self, split: str) -> tf.data.Dataset:
-        """Returns a split's batches, once and in order."""
-        return shards.read_shards(self.folder, split).batch(_VALIDATION_BATCH).map(self._parse)
+    def whole(self, split: str, most: int = -1) -> tf.data.Dataset:
+        """Returns the batches of a split's first `most` rows, or of all, once and in order."""
+        return shards.read_shards(self.folder, split).take(most).batch(_VALIDATION_BATCH).map(self._parse)
+
+    def only(self, split: str, numbers: Sequence[int]) -> tf.data.Dataset:
+        """Returns the batches of a split's rows that have these numbers, in the order in which they are stored."""
+        records = shards.read_shards(self.folder, split).filter(lambda record: _is_among(record, numbers))
+        return records.batch(_VALIDATION_BATCH).map(self._parse)
 
     def _parse(self, records: tf.Tensor) -> Batch:
         parsed, rows = schema.parse(records), tf.size(records)
         labels = parsed["labels"]
         flags = tf.math.unsorted_segment_sum(tf.one_hot(labels.values, self.classes), labels.value_rowids(), rows)
         return Batch(
+            rows=parsed["row"],
             ids=tf.cast(parsed["ids"].values, tf.int32),
             lengths=parsed["ids"].row_lengths(),
             topics=tf.reshape(parsed["topics"].values, [rows, self.topics]),
@@ -99,6 +107,13 @@ class BatchReader:
         )
 
     def _may_train_on(self, record: tf.Tensor) -> tf.Tensor:
-        parsed = schema.parse(record[None])
-        kept_aside = tf.reduce_any(tf.equal(parsed["row"], tf.constant(self.kept_aside, tf.int64)))
-        return ~kept_aside & (tf.size(parsed["labels"].values) > 0)  # a label that training never saw has no id
+        usable = ~_is_among(record, self.kept_aside)
+        if len(self.splits) == 1:
+            return usable
+        # A validation label that training never saw has no id.
+        return usable & (tf.size(schema.parse(record[None])["labels"].values) > 0)
+
+
+def _is_among(record: tf.Tensor, numbers: Sequence[int]) -> tf.Tensor:
+    row = tf.io.parse_single_example(record, {"row": schema.FEATURES["row"]})["row"]
+    return tf.reduce_any(tf.equal(row, tf.constant(numbers, tf.int64)))

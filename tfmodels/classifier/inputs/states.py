@@ -14,7 +14,7 @@ from tfmodels.layers.contextual import ContextualVectors
 from tfmodels.progress import progress_bar
 from tfmodels.records import manifest, schema, shards
 from tfmodels.settings import ClassifierSettings
-from tfmodels.text.tokenizer import split_words, to_strings
+from tfmodels.text.tokenizer import to_strings, tokenize
 from tfmodels.topics.records import records_key
 from tfmodels.training.run_folder import RunFolder
 
@@ -27,13 +27,14 @@ class EncodedTexts:
 
     Args:
         contextual: The encoder.
-        max_tokens: Where texts are cut.
+        settings: How texts are read, and how far.
         folder: Where the states are kept.
     """
 
-    def __init__(self, contextual: ContextualVectors, max_tokens: int, folder: str):
-        self._contextual, self._max_tokens = contextual, max_tokens
-        self._path = Path(folder, f"states-{bucket(f'{contextual.name} {max_tokens}')}")
+    def __init__(self, contextual: ContextualVectors, settings: ClassifierSettings, folder: str):
+        self.contextual = contextual
+        self._settings = settings
+        self._path = Path(folder, f"states-{bucket(f'{contextual.name}')}")
         index = self._path.with_name(f"{self._path.name}.json")
         self._index, self._spans = index, json.loads(index.read_bytes()) if index.exists() else {}
 
@@ -44,14 +45,15 @@ class EncodedTexts:
 
         @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
         def encode(strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            tokens, _ = split_words(strings, self._max_tokens)
-            return tf.cast(self._contextual.states(tokens)[0], tf.float16), tokens.row_splits
+            tokens = tokenize(strings, self._settings.max_tokens, self._settings.clean_mail).ragged
+            tokens = tokens[:, : self._settings.opening]
+            return tf.cast(self.contextual.states(tokens)[0], tf.float16), tokens.row_splits
 
         with self._path.open("ab") as file, progress_bar("Encoding", len(new), unit="text") as bar:
             for start in range(0, len(new), _ROWS_AT_ONCE):
                 chunk = new[start : start + _ROWS_AT_ONCE]
                 states, bounds = encode(to_strings(chunk))
-                bounds = bounds.numpy() + file.tell() // (2 * self._contextual.width)
+                bounds = bounds.numpy() + file.tell() // (2 * self.contextual.width)
                 self._spans.update(zip(chunk, itertools.pairwise(bounds.tolist()), strict=True))
                 file.write(states.numpy().tobytes())
                 bar.update(len(chunk))
@@ -59,20 +61,25 @@ class EncodedTexts:
 
     def read(self, texts: Iterable[str]) -> list[np.ndarray]:
         """Returns the `[tokens, width]` states of texts that have been added."""
-        states = np.memmap(self._path, np.float16, "r").reshape(-1, self._contextual.width)
+        states = np.memmap(self._path, np.float16, "r").reshape(-1, self.contextual.width)
         return [states[slice(*self._spans[text])].astype(np.float32) for text in texts]
 
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """Returns `[texts, width]`, the direction of each text's mean state, encoding those that are new."""
+        self.add(texts)
+        chunks = (self.read(texts[start : start + _ROWS_AT_ONCE]) for start in range(0, len(texts), _ROWS_AT_ONCE))
+        sums = np.array([states.sum(axis=0) for chunk in chunks for states in chunk])
+        return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-6)
 
-def write_states(corpus: Corpus, settings: ClassifierSettings, contextual: ContextualVectors, run: RunFolder) -> None:
-    """Centres `contextual`, and copies the training and validation records to states/ with their vectors added."""
-    assert run.cache is not None
-    records, folder = run.records, run.file("states")
-    key = f"{records_key(corpus, settings)} {settings.vectors}"
+
+def write_states(corpus: Corpus, settings: ClassifierSettings, encoded: EncodedTexts, run: RunFolder) -> None:
+    """Centres the encoder, and copies the training and validation records to states/ with their vectors added."""
+    records, folder, contextual = run.records, run.file("states"), encoded.contextual
+    key = f"{records_key(corpus, settings)} {contextual.name}"
     if manifest.reuse_or_clear(folder, key):
         contextual.centre.assign(manifest.read_manifest(folder)["centre"])
         return
 
-    encoded = EncodedTexts(contextual, settings.max_tokens, run.cache)
     encoded.add([*corpus.train.texts, *corpus.validation.texts])
     sample = corpus.train.take(shuffled(corpus.train, settings.seed)[:_CENTRE_ROWS]).texts
     states = np.concatenate(encoded.read(sample))

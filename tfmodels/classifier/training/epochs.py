@@ -12,17 +12,20 @@ import tensorflow as tf
 from tfmodels.classifier.calibration import fit_temperature
 from tfmodels.classifier.inputs.batches import BatchReader
 from tfmodels.classifier.network import Member
+from tfmodels.classifier.training.rounds import most_held_out
 from tfmodels.classifier.training.start import Start
 from tfmodels.classifier.training.step import Trainer
 from tfmodels.errors import TfmodelsError
-from tfmodels.progress import progress_bar
+from tfmodels.progress import progress_bar, timed
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import ClassifierSettings
 from tfmodels.training.checkpoints import Checkpoint
+from tfmodels.training.replicas import input_context
 from tfmodels.training.strategy import agree
 
 _STEPS_PER_AVERAGE = 25
 _MIN_STEPS = 300  # before this, a handful of validation rows would stop a small model that has hardly begun
+_FIXED_EPOCHS = 12
 _MIN_GAIN = 0.002
 _DIVERGED = 50
 
@@ -36,7 +39,7 @@ class Fit:
     best_epoch: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Epochs:
     """What all the fits of a run share."""
 
@@ -46,9 +49,31 @@ class Epochs:
     checkpoints: str
     board: Board
 
+    def __post_init__(self) -> None:
+        self._trainers: dict[str, Trainer] = {}
+
+    def fixed_epochs(self, rows: int) -> int:
+        """Returns the epochs for a fit that no validation rows will stop. Averaging makes a few too many harmless."""
+        if not (self.settings.validation_fraction and self.settings.min_validation_rows):
+            return self.settings.epochs
+        return min(max(_FIXED_EPOCHS, math.ceil(_MIN_STEPS * self._batch_size(rows) / rows / 2)), self.settings.epochs)
+
+    def logits(self, level: str, batches: tf.data.Dataset) -> np.ndarray:
+        """Returns the logits of the level's latest network, in the order of the rows' numbers."""
+        logits, _, _, rows = self._trainers[level].predict(batches)
+        return logits[np.argsort(rows)]
+
     def fit(self, name: str, level: str, reader: BatchReader, epochs: int, *, validate: bool) -> Fit:
-        """Trains one network for at most `epochs`, going on from the checkpoint called `name` if there is one."""
-        trainer = Trainer(self.settings, level, self.start, self.strategy)
+        """Trains one network for at most `epochs`, going on from the checkpoint called `name` if there is one.
+
+        The network is valid until the next fit of the same level.
+        """
+        if level in self._trainers:
+            self._trainers[level].reset()
+        else:
+            with timed("tracing"):
+                self._trainers[level] = Trainer(self.settings, level, self.start, self.strategy)
+        trainer = self._trainers[level]
         checkpoint = Checkpoint(self.checkpoints, name, trainer.variables, self.strategy)
         state = checkpoint.restore() or {}
         history = json.loads(str(state.pop("history", "[]")))
@@ -57,14 +82,9 @@ class Epochs:
         size = self._batch_size(reader.rows)
         steps = math.ceil(reader.rows / size)
         remaining = range(len(history), epochs)
-        batches = iter(
-            self.strategy.distribute_datasets_from_function(
-                lambda context: reader.training(
-                    context, batch_size=size, steps=steps, epochs=remaining, seed=self.settings.seed
-                )
-            )
-        )
-        validation = reader.whole("validation") if validate else None
+        context, seed = input_context(self.strategy), self.settings.seed
+        batches = iter(reader.training(context, batch_size=size, steps=steps, epochs=remaining, seed=seed))
+        validation = reader.whole("validation", most_held_out(reader.classes)) if validate else None
         with progress_bar(name.capitalize(), epochs * steps, unit="step", initial=len(history) * steps) as bar:
             while len(history) < epochs and len(history) - _best_epoch(history, steps) < self.settings.patience:
                 scores = self._train_epoch(trainer, batches, len(history), steps, bar)
@@ -84,7 +104,8 @@ class Epochs:
 
     def _batch_size(self, rows: int) -> int:
         """Returns the global batch size: smaller for little data, and a multiple of the number of replicas."""
-        size = self.settings.batch_size or (16 if rows < 1000 else 32 if rows < 4000 else 64)
+        small = 300 if self.settings.min_validation_rows else 1000  # folds multiply the cost of small steps
+        size = self.settings.batch_size or (16 if rows < small else 32 if rows < 4000 else 64)
         return math.ceil(size / self.strategy.num_replicas_in_sync) * self.strategy.num_replicas_in_sync
 
     def _train_epoch(self, trainer: Trainer, batches: Any, epoch: int, steps: int, bar: Any) -> dict[str, float]:
@@ -106,7 +127,7 @@ class Epochs:
         return {"loss": loss / max(weight, 1e-9), "accuracy": right / rows, "seconds": time.perf_counter() - started}
 
     def _validate(self, trainer: Trainer, batches: tf.data.Dataset) -> dict[str, float]:
-        logits, truth, weights = trainer.predict(batches)
+        logits, truth, weights, _ = trainer.predict(batches)
         multi_label = self.start.multi_label
         # The export is calibrated, so growing overconfidence is no reason to stop.
         _, loss = fit_temperature(logits, truth, weights + 1e-9, multi_label=multi_label)

@@ -1,36 +1,37 @@
-"""Training the network of each topic level, and refitting it on the validation rows too."""
+"""Training the network of each topic level in one round, and its answers to the rows that the round held out."""
 
 import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
 
 from tfmodels.classifier.inputs.batches import BatchReader
+from tfmodels.classifier.network import average_logits
 from tfmodels.classifier.training.epochs import Epochs, Fit
-from tfmodels.data.corpus import Corpus, Rows
-from tfmodels.data.splits import shuffled
+from tfmodels.classifier.training.rounds import Round
+from tfmodels.settings import ClassifierSettings
 
 
-def fit_members(loop: Epochs, corpus: Corpus, records: str) -> tuple[list[Fit], Rows]:
-    """Returns a fit for each topic level, and the validation rows that none of them trained on."""
-    settings, validation = loop.settings, corpus.validation
-    topics = settings.topics if settings.uses_topics else 0
-    taught = len(corpus.unlabeled) + settings.variants if settings.teacher else 0
-    reader = BatchReader(records, len(loop.start.class_weights), topics, len(corpus.train) + taught)
-    if settings.contextual:  # such records are large, and were shuffled when they were written
-        reader = dataclasses.replace(reader, shuffle_rows=2000)
-    refit_reader = None
-    if settings.refit and len(validation):
-        # Thresholds must come from rows that the final model has not seen, so half are kept where they are needed.
-        needs_rows = corpus.multi_label or settings.target_precision or settings.coverage
-        kept = sorted(shuffled(validation, settings.seed)[: len(validation) // 2]) if needs_rows else []
-        rows = reader.rows + len(validation) - len(kept)
-        refit_reader = dataclasses.replace(reader, rows=rows, splits=("train", "validation"), kept_aside=kept)
-        validation = validation.take(kept)
+def fit_members(epochs: Epochs, round_: Round, reader: BatchReader, earlier: Sequence[Fit] = ()) -> list[Fit]:
+    """Returns a fit for each topic level. Where an `earlier` fit has found its number of epochs, that is kept."""
+    settings, fits = epochs.settings, []
+    for place, level in enumerate(_levels(settings)):
+        name = f"{round_.name}-{level}" if settings.topic_level == "ensemble" else round_.name
+        if earlier:
+            refit = epochs.fit(name, level, reader, earlier[place].best_epoch, validate=False)
+            fits.append(dataclasses.replace(earlier[place], member=refit.member))
+        else:
+            count = settings.epochs if round_.stops_early else epochs.fixed_epochs(reader.rows)
+            fits.append(epochs.fit(name, level, reader, count, validate=round_.stops_early))
+    return fits
 
-    fits = []
-    for level in ("word", "sentence", "both") if settings.topic_level == "ensemble" else (settings.topic_level,):
-        suffix = f"-{level}" if settings.topic_level == "ensemble" else ""
-        fit = loop.fit(f"training{suffix}", level, reader, settings.epochs, validate=bool(len(corpus.validation)))
-        if refit_reader is not None:
-            final = loop.fit(f"refit{suffix}", level, refit_reader, fit.best_epoch, validate=False)
-            fit = dataclasses.replace(fit, member=final.member)
-        fits.append(fit)
-    return fits, validation
+
+def member_logits(epochs: Epochs, batches: tf.data.Dataset) -> np.ndarray:
+    """Returns the logits of the latest fits' mean probability, in the order of the rows' numbers."""
+    each = [epochs.logits(level, batches) for level in _levels(epochs.settings)]
+    return np.asarray(average_logits(each, epochs.start.multi_label))
+
+
+def _levels(settings: ClassifierSettings) -> Sequence[str]:
+    return ("word", "sentence", "both") if settings.topic_level == "ensemble" else (settings.topic_level,)

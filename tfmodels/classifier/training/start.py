@@ -15,7 +15,6 @@ from tfmodels.data.splits import shuffled
 from tfmodels.errors import TfmodelsError
 from tfmodels.settings import ClassifierSettings
 from tfmodels.text.pretrained import PretrainedVectors
-from tfmodels.topics.preprocessor import Preprocessor
 from tfmodels.topics.records import Prepared
 
 
@@ -44,22 +43,29 @@ class Start:
         return sample_weights * tf.maximum(tf.reduce_max(truth * self.class_weights, axis=1), self.class_weights.min())
 
 
-def make_start(prepared: Prepared, pretrained: PretrainedVectors | None, settings: ClassifierSettings) -> Start:
+def make_start(
+    prepared: Prepared, pretrained: PretrainedVectors | None, settings: ClassifierSettings, *, taught: bool
+) -> Start:
     """Returns the starting vectors and the class weights."""
     corpus, preprocessor = prepared.corpus, prepared.preprocessor
     vocabulary, model = preprocessor.vocabulary, preprocessor.topic_model
-    documents = prepared.documents.take(shuffled(corpus.train, settings.seed))
+    documents = prepared.documents.take(shuffled(corpus.train, settings.seed)).first(settings.opening)
     sizes = (len(corpus.train), len(corpus.validation), len(corpus.unlabeled))
-    trained_on = np.repeat([True, settings.refit, bool(settings.teacher)], sizes)
-    seen = np.bincount(prepared.documents.take(np.flatnonzero(trained_on)).ids, minlength=len(vocabulary)) > 0
+    trained_on = np.repeat([True, settings.refit, taught], sizes)
+    seen = (
+        np.bincount(
+            prepared.documents.take(np.flatnonzero(trained_on)).first(settings.opening).ids, minlength=len(vocabulary)
+        )
+        > 0
+    )
     vectors, learned = initial_word_vectors(vocabulary, pretrained, seen, settings)
     topic_embeddings = initial_topic_embeddings(model, vectors, documents, settings) if model else vectors[:0]
-    class_weights = _class_weights(corpus.train, preprocessor, settings)
-    return Start(vectors, learned, model, topic_embeddings, class_weights, corpus.multi_label)
+    return Start(vectors, learned, model, topic_embeddings, class_weights(prepared, settings), corpus.multi_label)
 
 
-def _class_weights(rows: Rows, preprocessor: Preprocessor, settings: ClassifierSettings) -> np.ndarray:
+def class_weights(prepared: Prepared, settings: ClassifierSettings) -> np.ndarray:
     """Returns a weight for each class, such that the rows' weights average one."""
+    rows, preprocessor = prepared.corpus.train, prepared.preprocessor
     weights, labels = sample_weights(rows), rows.labels or ()
     if not weights.any():
         raise TfmodelsError("Every training row has a weight of zero.")

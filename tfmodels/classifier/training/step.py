@@ -15,6 +15,7 @@ from tfmodels.layers.topic_inference import TopicInference
 from tfmodels.settings import ClassifierSettings
 from tfmodels.text.layout import Layout
 from tfmodels.training.optimizers import Adadelta, Adam
+from tfmodels.training.replicas import next_batches
 
 
 class _Model:
@@ -64,9 +65,18 @@ class Trainer:
         self._kept = _Model(settings, level, start)
         self.kept = self._kept.weights
         self.variables = [*self._learning.weights, *self._optimizer.variables, *self.kept]
+        self._initial = [variable.numpy() for variable in self.kept]
         self._step = tf.function(self._step_once, autograph=False)
         self._follow = tf.function(self._move_kept, autograph=False)
         self._predict = tf.function(self._kept.logits, input_signature=[BATCH_SPEC], autograph=False)
+
+    def reset(self) -> None:
+        """Goes back to the start, for another fit that need not trace the step again."""
+        for learning, kept, value in zip(self._learning.weights, self.kept, self._initial, strict=True):
+            learning.assign(value)
+            kept.assign(value)
+        for accumulator in self._optimizer.variables:
+            accumulator.assign(tf.zeros(accumulator.shape))
 
     def run(self, batches: Iterator[Any], steps: range) -> np.ndarray:
         """Makes the numbered steps. Returns their sums of weighted loss, of weight, of right answers and of rows."""
@@ -77,9 +87,9 @@ class Trainer:
         self._follow(tf.constant(rate, tf.float32))
 
     def predict(self, batches: tf.data.Dataset) -> tuple[np.ndarray, ...]:
-        """Returns the kept model's logits, with the rows' class flags and weights."""
+        """Returns the kept model's logits, with the rows' class flags, weights and numbers."""
         parts = [
-            (self._predict(batch), batch.truth, self._start.row_weights(batch.truth, batch.weights))
+            (self._predict(batch), batch.truth, self._start.row_weights(batch.truth, batch.weights), batch.rows)
             for batch in batches
         ]
         return tuple(np.concatenate(column) for column in zip(*parts, strict=True))
@@ -89,7 +99,7 @@ class Trainer:
         return Member(self._kept.network, self._kept.table.numpy())
 
     def _step_once(self, batches: Iterator[Any], step: tf.Tensor) -> tf.Tensor:
-        gradients, sums = self._strategy.run(self._gradients, (next(batches), step))
+        gradients, sums = self._strategy.run(self._gradients, (next_batches(self._strategy, batches), step))
         self._optimizer.apply(self._strategy, gradients, step)
         if self._settings.max_norm is not None:
             self._learning.network.limit_norms(self._settings.max_norm)

@@ -1,0 +1,78 @@
+"""What can be told from a word's letters, in the graph: its character n-grams, and which word a typo was meant as."""
+
+from collections.abc import Collection
+
+import numpy as np
+import tensorflow as tf
+
+from tfmodels.text.layout import column, true_places
+from tfmodels.text.vocabulary import UNKNOWN, Vocabulary
+
+_LETTERS = 24  # of a word, at most
+_STARTS, _SIZES = np.array([(start, size) for size in (3, 4, 5) for start in range(_LETTERS + 3 - size)], np.int32).T
+_SHORTEST_SPELT, _SHORTEST_TYPO = 3, 5
+_MENDED_WORDS = 10_000
+
+
+def character_ngrams(words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Returns the words' 3- to 5-grams, with a space at each end; the word of each; and values of about unit length."""
+    lengths = tf.strings.length(words, unit="UTF8_CHAR")
+    owners, kinds = tf.unstack(tf.where(column(lengths) >= np.maximum(_STARTS + _SIZES - 2, _SHORTEST_SPELT)), 2, 1)
+    spaced = tf.gather(tf.strings.join([" ", words, " "]), owners)
+    grams = tf.strings.substr(spaced, tf.gather(_STARTS, kinds), tf.gather(_SIZES, kinds), unit="UTF8_CHAR")
+    return grams, owners, tf.math.rsqrt(3 * tf.cast(tf.gather(lengths, owners), tf.float32))
+
+
+class Lexicon(tf.Module):
+    """Maps words to their ids, reading a typo as the most frequent word that is one slip away.
+
+    Args:
+        vocabulary: The words that have ids.
+        real_words: Other words that exist, and so are no typos. They all get the id `len(vocabulary)`.
+        mend: Whether to look for typos at all.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, real_words: Collection[str], mend: bool):
+        super().__init__()
+        self._size, self._mend = len(vocabulary), mend
+        ids = dict.fromkeys(sorted(real_words), self._size) | {word: n for n, word in enumerate(vocabulary.words)}
+        self._ids = _table({word.encode(): number for word, number in ids.items()}, UNKNOWN)
+        if mend:
+            meant = [n for n, word in enumerate(vocabulary.words) if word.isalpha()][:_MENDED_WORDS]
+            words = tf.constant([vocabulary.words[number] for number in meant], tf.string)
+            slips, owners = _deletions(words, _SHORTEST_TYPO - 1)
+            # Ids go by falling frequency, and of two equal keys the later one stays.
+            pairs = zip(slips.numpy()[::-1], np.take(meant, owners.numpy()[::-1]).tolist(), strict=True)
+            self._meant = _table({b"": self._size, **dict(pairs)}, self._size)
+
+    def exact(self, words: tf.Tensor) -> tf.Tensor:
+        """Returns the ids of words as they were typed."""
+        return self._ids.lookup(words)
+
+    def __call__(self, words: tf.Tensor) -> tf.Tensor:
+        """Returns int64 ids. A word that is neither known, real nor a typo gets `UNKNOWN`."""
+        ids = self.exact(words)
+        if not self._mend:
+            return ids
+        unknown = true_places(tf.equal(ids, UNKNOWN))
+        slips, owners = _deletions(tf.gather(words, unknown), _SHORTEST_TYPO)
+        meant = tf.math.unsorted_segment_min(self._meant.lookup(slips), tf.gather(unknown, owners), tf.size(ids))
+        return tf.where(meant < self._size, meant, ids)
+
+
+def _deletions(words: tf.Tensor, shortest: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns each word whole and without each of its letters, and the word that each came from.
+
+    Two words share one of these if a letter was added, left out or mistyped, or two were swapped.
+    """
+    lengths = column(tf.strings.length(words, unit="UTF8_CHAR"))
+    owners, places = tf.unstack(tf.where(lengths >= np.maximum(np.arange(_LETTERS, dtype=np.int32), shortest)), 2, 1)
+    spelt = tf.gather(tf.strings.join([words, " "]), owners)
+    before = tf.strings.substr(spelt, tf.zeros_like(places), places, unit="UTF8_CHAR")
+    after = tf.strings.substr(spelt, places + 1, tf.fill(tf.shape(places), np.int64(_LETTERS)), unit="UTF8_CHAR")
+    return tf.strings.strip(tf.strings.join([before, after])), owners
+
+
+def _table(entries: dict[bytes, int], missing: int) -> tf.lookup.StaticHashTable:
+    keys, values = tf.constant(list(entries), tf.string), np.array(list(entries.values()), np.int64)
+    return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), missing)
