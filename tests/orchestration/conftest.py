@@ -25,6 +25,7 @@ SMALL = {
     "topics": 4,
     "topic_sweeps": 5,
     "epochs": 3,
+    "min_validation_rows": 0,
     "learning_rate": 0.02,
 }
 

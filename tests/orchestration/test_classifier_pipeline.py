@@ -92,7 +92,8 @@ def test_a_good_model_is_pushed_as_version_1(shop, first):
 
 def test_only_our_own_notes_reach_stderr(first):
     starts = ("Read ", "warning: ", "Loading TFX", "Topics", "Training", "The gate leaves out")
-    assert [line for line in first.stderr.splitlines() if line and not line.startswith(starts)] == []
+    lines = [line for line in first.stderr.splitlines() if line and not line.endswith(" test rows.")]
+    assert [line for line in lines if not line.startswith(starts)] == []
     assert first.stderr.count("Read ") == first.stderr.count("without a label") == 1
 
 
@@ -108,8 +109,9 @@ def test_the_gate_agrees_with_the_run_and_reports_by_class_and_length(first):
 
 def test_beam_writes_the_very_records_that_train_does(shop, data, first, tmp_path):
     from tfmodels.topics.records import SPLITS, prepare
+    from tfmodels.training.run_folder import RunFolder
 
-    prepare(_split(data, 0.1), make_settings(shop.small), str(tmp_path / "records"))
+    prepare(_split(data, 0.1), make_settings(shop.small), RunFolder(str(tmp_path)))
     written = min(shop.root.glob("TopicGen/records/*"), key=lambda path: int(path.name)) / "records"
 
     def contents(folder):

@@ -30,7 +30,7 @@ def export(shared_workshop):
 
 
 def classifier(export, model):
-    small = ["filters=16", "lstm_units=16", "topic_sweeps=5", "learning_rate=0.02"]
+    small = ["filters=16", "lstm_units=16", "topic_sweeps=5", "learning_rate=0.02", "min_validation_rows=0"]
     return export(model, "--epochs", "3", *(f"--set={setting}" for setting in small))
 
 

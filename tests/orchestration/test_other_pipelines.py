@@ -76,7 +76,7 @@ def test_the_beam_definition_pushes_a_multi_label_model_from_a_url(workshop, mon
     pairs = zip(workshop.rows(150, seed=1), workshop.rows(150, seed=2), strict=True)
     both = [(f"{one} {other}", "|".join(sorted({a, b}))) for (one, a), (other, b) in pairs]
     data = {"data": workshop.write("texts.csv", both + workshop.rows(150)), "label_separator": "|"}
-    settings = {**workshop.small, "epochs": 8}
+    settings = {**workshop.small, "epochs": 8, "min_validation_rows": 300}  # so it has no validation split
     run_definition("beam.py", workshop, monkeypatch, data=data, settings=settings, root=f"file://{workshop.root}")
     assert len(list(workshop.folder.glob("runs/pipeline-served-*/metadata.sqlite"))) == 1
     answer = ServedModel(workshop.export_dir / "1").run(["invoice fee receipt password reset locked"])

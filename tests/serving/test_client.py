@@ -25,6 +25,7 @@ from tfmodels.serving.server import rest_json
 FAILURES = {
     "busy": (503, grpc.StatusCode.UNAVAILABLE, "as scripted"),
     "bad": (400, grpc.StatusCode.INVALID_ARGUMENT, "as scripted"),
+    "large": (413, grpc.StatusCode.INVALID_ARGUMENT, "as scripted"),
     "no ICU": (500, grpc.StatusCode.INTERNAL, "U_FILE_ACCESS_ERROR: Could not retrieve ICU NFKC_CaseFold normalizer"),
 }
 
@@ -151,6 +152,16 @@ def test_batches_shrink_until_their_answers_fit(script, monkeypatch):
     monkeypatch.setattr(batching, "MAX_ANSWER_VALUES", 20)  # the toy model has 8 values a text
     assert Client(script.url).run(["a"] * 5)["length"].tolist() == [1] * 5
     assert script.batches == [2, 2, 1]
+
+
+@pytest.mark.parametrize("script", [rest_server], indirect=True)
+def test_a_batch_that_is_refused_as_too_large_is_halved(script):
+    script.events = ["large", None, "large"]
+    assert Client(script.url).run(["a" * length for length in range(5)])["length"].tolist() == [0, 1, 2, 3, 4]
+    assert script.batches == [5, 2, 3, 1, 2]
+    script.events = ["large"] * 9
+    with pytest.raises(TfmodelsError, match="HTTP 413"):
+        Client(script.url).run(["a", "b"])
 
 
 def test_a_caller_who_wants_only_the_label_is_sent_no_more(script):

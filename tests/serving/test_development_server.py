@@ -9,9 +9,10 @@ import urllib.parse
 import numpy as np
 import pytest
 import requests
+from starlette.exceptions import HTTPException
 
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
-from tfmodels.serving.server import rest_json, version_watcher
+from tfmodels.serving.server import development, rest_json, version_watcher
 from tfmodels.serving.server.development import MAX_REQUEST_BYTES
 
 GZIP = {"Content-Encoding": "gzip"}
@@ -59,6 +60,13 @@ def test_a_request_is_limited_by_the_size_of_its_answer(width, allowed):
     assert len(rest_json.read_request(json.dumps({"inputs": ["a"] * allowed}).encode(), signatures).texts) == allowed
     with pytest.raises(TfmodelsError, match=f"may hold {allowed:,} texts"):
         rest_json.read_request(json.dumps({"inputs": ["a"] * (allowed + 1)}).encode(), signatures)
+
+
+def test_an_answer_of_long_strings_is_refused_unless_it_is_for_one_text(local_model, monkeypatch):
+    monkeypatch.setattr(development, "MAX_ANSWER_CHARACTERS", 10)
+    assert development._predict(local_model, b'{"inputs": ["a"]}').status_code == 200
+    with pytest.raises(HTTPException, match="413: An answer may hold 10 characters"):
+        development._predict(local_model, b'{"inputs": ["a", "b"]}')
 
 
 def test_a_client_may_leave_halfway(server):

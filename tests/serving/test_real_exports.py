@@ -21,7 +21,7 @@ TEXTS = [
     "我的卡丢了",
     "a\0b\r\nc",
     "a long " + "x" * 50_000,
-    "why?",
+    "\nwhy was my card declined?",  # to `search_rows`, the first line is options
 ]
 TOLERANCE = 1e-4  # another build of TensorFlow may add in another order
 
@@ -40,7 +40,7 @@ def export(request, sample, tiny, tmp_path_factory):
     if request.param == "topcnn":
         return request.getfixturevalue("sample_run") / "model"
     folder, texts, labels = tmp_path_factory.mktemp(request.param), sample[0][::3], sample[1][::3]
-    short = {"epochs": 1, "topic_sweeps": 5}
+    short = {"epochs": 1, "topic_sweeps": 5, "min_validation_rows": 0}
     make = {
         "toplstm": lambda: TopicClassifier(model="toplstm", settings=tiny | short),
         "accurate": lambda: TopicClassifier(

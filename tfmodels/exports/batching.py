@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -32,18 +32,17 @@ def encode_texts(texts: Iterable[str | bytes]) -> list[bytes]:
     return [_encode(text, position) for position, text in enumerate(texts)]
 
 
-def make_batches(texts: Iterable[str | bytes], *, max_rows: int, max_bytes: int) -> Iterator[list[bytes]]:
-    """Yields the texts as UTF-8, in order. A text longer than `max_bytes` is a batch by itself."""
-    batch: list[bytes] = []
+def make_batches(texts: Iterable[str | bytes], *, max_rows: int, max_bytes: int) -> list[list[bytes]]:
+    """Returns the texts as UTF-8, in order. A text longer than `max_bytes` is a batch by itself."""
+    batches: list[list[bytes]] = []
     size = 0
-    for encoded in encode_texts(texts):
-        if batch and (len(batch) == max_rows or size + len(encoded) > max_bytes):
-            yield batch
-            batch, size = [], 0
-        batch.append(encoded)
-        size += len(encoded)
-    if batch:
-        yield batch
+    for text in encode_texts(texts):
+        if not batches or len(batches[-1]) == max_rows or size + len(text) > max_bytes:
+            batches.append([])
+            size = 0
+        batches[-1].append(text)
+        size += len(text)
+    return batches
 
 
 def run_batches(

@@ -4,7 +4,7 @@ import functools
 import json
 import os
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -131,6 +131,7 @@ class ServedModel:
         except SessionError as error:
             raise TfmodelsError(f"TensorFlow cannot load the model in {self.folder}: {error!s:.400}") from None
         forking.watch(self._session)
+        self._calls: dict[tuple[str, ...], Callable[[list[bytes]], Outputs]] = {}
 
     @property
     def inherited(self) -> bool:
@@ -145,12 +146,15 @@ class ServedModel:
     ) -> Outputs:
         """Returns a signature's outputs (all, or those named), each with a row per text. Strings are `str` objects."""
         forking.require_own_runtime(self._session)
-        names = choose_outputs(self.metadata["signatures"], signature, outputs)
-        feed, fetches = tensor_names(self.metadata["signatures"][signature])
-        run = functools.partial(self._session.run, feed, fetches={name: fetches[name] for name in names})
-        batches = list(make_batches(texts, max_rows=_BATCH_ROWS, max_bytes=_BATCH_BYTES))
+        if (key := (signature, *(outputs or ()))) not in self._calls:
+            names = choose_outputs(self.metadata["signatures"], signature, outputs)
+            feed, tensors = tensor_names(self.metadata["signatures"][signature])
+            self._calls[key] = functools.partial(
+                self._session.run, feed, fetches={name: tensors[name] for name in names}
+            )
+        run, batches = self._calls[key], make_batches(texts, max_rows=_BATCH_ROWS, max_bytes=_BATCH_BYTES)
         try:
-            return join(run_batches(run, batches, _THREADS))
+            return run(batches[0]) if len(batches) == 1 else join(run_batches(run, batches, _THREADS))
         except SessionError as error:
             raise TfmodelsError(f"The model failed in {signature}: {error!s:.400}") from None
 

@@ -70,6 +70,7 @@ def build(plan: Plan, beam_arguments: Sequence[str] = _LOCAL_BEAM_ARGUMENTS) -> 
         kind=plan.settings.kind,
         fingerprint=plan.fingerprint or "",
         **planning.fractions(plan.settings),
+        **{name: int(getattr(plan.settings, name, 0)) for name in ("min_validation_rows", "skip_empty")},
     )
     examples = example_gen.outputs["examples"]
     record_gen, training = _training_steps(plan, examples)

@@ -14,7 +14,7 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, Model
 
 from tfmodels.bhsg.evaluation import hold_out
-from tfmodels.bhsg.retrieval import ranking_scores, split_queries
+from tfmodels.bhsg.retrieval import ranking_scores, rankings, split_queries
 from tfmodels.data.corpus import Corpus, Queries, Rows
 from tfmodels.data.splits import bucket
 from tfmodels.errors import TfmodelsError
@@ -83,8 +83,7 @@ def choose_measure(
 
 
 def _average_precisions(queries: Queries, model: ServedModel) -> np.ndarray:
-    rankings = model.run(queries.texts, "search", outputs=["ids"])["ids"]
-    pairs = zip(rankings, queries.relevant, strict=True)
+    pairs = zip(rankings(model, queries, "search"), queries.relevant, strict=True)
     return np.array([ranking_scores([ranking], [relevant])["map"] for ranking, relevant in pairs])
 
 

@@ -11,12 +11,12 @@ from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples
 
-from tfmodels.data.audit import audit
 from tfmodels.data.corpus import Corpus, Queries, Rows
-from tfmodels.errors import TfmodelsError, warn
+from tfmodels.errors import TfmodelsError
 from tfmodels.kinds import KINDS
 from tfmodels.orchestration import plan
 from tfmodels.orchestration.artifacts import split_file
+from tfmodels.settings import make_settings
 from tfmodels.storage import read_json, write_json
 from tfmodels.text.tokenizer import split_in_chunks
 
@@ -35,6 +35,8 @@ def ExampleGen(  # noqa: N802
     validation_fraction: Parameter[float] = 0.1,
     test_fraction: Parameter[float] = 0.1,
     fingerprint: Parameter[str] = "",
+    min_validation_rows: Parameter[int] = 0,
+    skip_empty: Parameter[int] = 0,
 ) -> None:
     """Reads, splits and audits data as `train` does.
 
@@ -47,14 +49,17 @@ def ExampleGen(  # noqa: N802
         validation_fraction: The share to split off, where the data has no validation rows.
         test_fraction: The same for test rows.
         fingerprint: A hash of the rows. TFX runs the step again whenever it changes.
+        min_validation_rows: A classifier gets no validation split that would have fewer rows.
+        skip_empty: 1 to leave a classifier's rows without text out.
     """
     corpus = plan.read_corpus(plan.make_source(json.loads(data)), kind)
     if fingerprint and fingerprint != plan.fingerprint(corpus):
         raise TfmodelsError(f"The rows of {corpus.name} changed as the pipeline started. Run it again.")
     if KINDS[kind].labels == "required":
-        corpus = plan.split_for_gate(corpus, validation_fraction=validation_fraction, test_fraction=test_fraction)
-        for finding in audit(corpus):
-            warn(finding)
+        chosen = {"validation_fraction": validation_fraction, "min_validation_rows": min_validation_rows}
+        settings = make_settings({**chosen, "skip_empty": bool(skip_empty)})
+        corpus = KINDS[kind].training.split(corpus, settings, test_fraction=test_fraction)
+        plan.require_test_rows(corpus)
     write_corpus(corpus, examples)
 
 

@@ -64,7 +64,8 @@ def plan_local_run(source: Source, settings: Settings, gate: Gate, *, root: str 
         raise TfmodelsError("This command runs on one machine. Unset TF_CONFIG, or use `train` on the cluster.")
     corpus = read_corpus(source, settings.kind)
     if KINDS[settings.kind].labels == "required":
-        split_for_gate(corpus, **fractions(settings))
+        require_classes(corpus)
+        require_test_rows(splits.split(corpus, **fractions(settings)))
     name = f"{corpus.name}-{settings.model}"
     export_dir = export_dir or os.path.join("savedmodels", "production", name)
     require_kind(export_dir, settings.kind)
@@ -122,15 +123,12 @@ def read_corpus(source: Source, kind: str) -> Corpus:
     return load_corpus(source, labels=KINDS[kind].labels)
 
 
-def split_for_gate(corpus: Corpus, *, validation_fraction: float, test_fraction: float) -> Corpus:
-    """Returns a classifier's corpus as `train` splits it, having seen that it has test rows."""
-    require_classes(corpus)
-    corpus = splits.split(corpus, validation_fraction=validation_fraction, test_fraction=test_fraction)
+def require_test_rows(corpus: Corpus) -> None:
+    """Raises `TfmodelsError` if a classifier's corpus, once split, has no rows for the gate."""
     if not len(corpus.test):
         raise TfmodelsError(
             f"{corpus.name} leaves no test rows for the gate. Add rows, raise test_fraction, or pass --test FILE."
         )
-    return corpus
 
 
 def fractions(settings: Settings) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """The components that write the TFRecords which training reads."""
 
-import dataclasses
 import json
 import os
 from collections.abc import Iterable
@@ -74,10 +73,9 @@ def record_settings(settings: Settings) -> dict[str, Any]:
     """Returns the settings that shape the records, so that they stay cached when any other changes."""
     if not isinstance(settings, TopicSettings):
         names = ["model", "max_tokens", "max_vocabulary", "min_count", "validation_fraction", "test_fraction"]
+        names.append("keyword_weight")  # without one, passages are held back to choose it by
         return {name: getattr(settings, name) for name in names}
-    names = [field.name for field in dataclasses.fields(TopicSettings) if field.name not in ("model", "preset")]
-    level = "both" if settings.uses_topics else "none"
-    return {"topic_level": level, **{name: getattr(settings, name) for name in names}}
+    return {"topic_level": "both" if settings.uses_topics else "none", **settings.for_records}
 
 
 class _WriteRecords(beam.PTransform):

@@ -21,6 +21,10 @@ class RefusedError(Exception):
     """Asking the server again would not help."""
 
 
+class TooLargeError(RefusedError):
+    """The request or its answer is more than the server, or a proxy before it, allows."""
+
+
 @dataclass(frozen=True)
 class Address:
     """Where a model is served. `authority` is the host and port, after any user name and password."""

@@ -13,7 +13,7 @@ from tfmodels.errors import TfmodelsError, warn
 from tfmodels.exports.batching import Outputs, encode_texts, join, make_batches, rows_per_answer, run_batches
 from tfmodels.exports.loading import choose_outputs
 from tfmodels.quiet import load_tensorflow
-from tfmodels.serving.client.address import Address, RefusedError, TransientError
+from tfmodels.serving.client.address import Address, RefusedError, TooLargeError, TransientError
 from tfmodels.serving.client.rest import RestTransport
 from tfmodels.serving.image import LACKS_ICU_DATA, shows_missing_icu_data
 
@@ -148,12 +148,19 @@ class Client:
         if [source.get("dtype") for source in definition["inputs"].values()] != ["DT_STRING"]:
             raise TfmodelsError(f"{signature} of {self._address} does not take texts as its one input.")
         rows = min(self._batch_size, rows_per_answer(definition))
-        batches = list(make_batches(texts, max_rows=rows, max_bytes=_BATCH_BYTES))
+        batches = make_batches(texts, max_rows=rows, max_bytes=_BATCH_BYTES)
         return run_batches(lambda batch: self._predict(batch, signature, definition, outputs), batches)
 
     def _predict(self, batch: list[bytes], signature: str, definition: dict[str, Any], outputs: list[str]) -> Outputs:
         fetched = () if signature == "label" else outputs  # It is small, and unfiltered the server may batch it.
-        answer = self._retry(lambda: self._transport.predict(signature, definition, batch, fetched))
+        try:
+            answer = self._retry(lambda: self._transport.predict(signature, definition, batch, fetched))
+        except _RefusalError as error:
+            # How long an answer's strings are is not in the signature.
+            if len(batch) == 1 or not isinstance(error.__context__, TooLargeError):
+                raise
+            halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+            return join([self._predict(half, signature, definition, outputs) for half in halves])
         if not outputs and answer.keys() != definition["outputs"].keys():  # A newer version has answered.
             definition = self._describe()["signatures"].get(signature, definition)
         try:

@@ -8,9 +8,9 @@ from typing import Any
 import requests
 from requests.adapters import HTTPAdapter
 
-from tfmodels.serving.client.address import Address, RefusedError, TransientError
+from tfmodels.serving.client.address import Address, RefusedError, TooLargeError, TransientError
 
-_TRANSIENT_STATUSES = (429, 502, 503, 504)
+_FAILURES = {413: TooLargeError, **dict.fromkeys((429, 502, 503, 504), TransientError)}
 _NOT_TF_SERVING = "the answer is not TF Serving's. Is this its REST port (usually 8501)?"
 
 
@@ -65,8 +65,7 @@ class RestTransport:
             answer = None
         if response.status_code != 200:
             cause = answer.get("error", response.reason) if isinstance(answer, dict) else response.reason
-            failure = TransientError if response.status_code in _TRANSIENT_STATUSES else RefusedError
-            raise failure(f"{cause} (HTTP {response.status_code})")
+            raise _FAILURES.get(response.status_code, RefusedError)(f"{cause} (HTTP {response.status_code})")
         if not isinstance(answer, dict):
             raise RefusedError(_NOT_TF_SERVING)
         return answer

@@ -1,26 +1,30 @@
 """A stand-in for TF Serving's REST routes, for machines that cannot run the real server."""
 
+import asyncio
 import json
+import os
 import re
 import socket
 import threading
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from tfmodels.errors import TfmodelsError
+from tfmodels.exports.batching import Outputs, join, make_batches, run_batches
 from tfmodels.exports.loading import ServedModel
 from tfmodels.serving.server import rest_json
 from tfmodels.serving.server.version_watcher import VersionWatcher
 
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
+MAX_ANSWER_CHARACTERS = 32_000_000
 
 _MODEL = r"(?i)/v1/models/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
 _ROUTES = {
@@ -50,6 +54,9 @@ def run_server(watcher: VersionWatcher, name: str, listener: socket.socket, *, v
 
 
 def _make_application(watcher: VersionWatcher, name: str) -> Starlette:
+    # More threads would only fight for the GIL, and each may hold a large answer.
+    threads = ThreadPoolExecutor((os.cpu_count() or 1) + 1)
+
     async def answer(request: Request) -> Response:
         path = request.scope["path"]
         route = _ROUTES[request.method].fullmatch(path) if request.method in _ROUTES else None
@@ -66,7 +73,7 @@ def _make_application(watcher: VersionWatcher, name: str) -> Starlette:
             return _json({"model_spec": model_spec, "metadata": {"signature_def": {"signature_def": signatures}}})
         if route["action"] != "predict":
             raise HTTPException(400, f"The model has no {route['action']} signature. Use :predict.")
-        return await run_in_threadpool(_predict, model, await _read_body(request))
+        return await asyncio.get_running_loop().run_in_executor(threads, _predict, model, await _read_body(request))
 
     methods = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
     handlers: dict[Any, Any] = dict.fromkeys((HTTPException, TfmodelsError, ClientDisconnect, Exception), _error)
@@ -121,7 +128,18 @@ async def _read_body(request: Request) -> bytes:
 
 def _predict(model: ServedModel, body: bytes) -> Response:
     request = rest_json.read_request(body, model.metadata["signatures"])
-    return _json(rest_json.write_response(model.run(request.texts, request.signature), by_row=request.by_row))
+    characters = 0
+
+    def run(batch: list[bytes]) -> Outputs:
+        nonlocal characters
+        outputs = model.run(batch, request.signature)
+        characters += sum(sum(map(len, output.flat)) for output in outputs.values() if output.dtype == object)
+        if characters > MAX_ANSWER_CHARACTERS and len(request.texts) > 1:
+            raise HTTPException(413, f"An answer may hold {MAX_ANSWER_CHARACTERS:,} characters. Send fewer texts.")
+        return outputs
+
+    outputs = join(run_batches(run, make_batches(request.texts, max_rows=256, max_bytes=MAX_REQUEST_BYTES)))
+    return _json(rest_json.write_response(outputs, by_row=request.by_row))
 
 
 async def _error(_: Request, error: Exception) -> Response:
