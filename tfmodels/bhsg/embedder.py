@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfmodels.bhsg.inputs.bags import Bags, keep_probabilities
 from tfmodels.bhsg.inputs.records import Records
 from tfmodels.bhsg.training.objective import document_pairs, squared_lengths, topic_correlations
-from tfmodels.bhsg.word_vectors import WordVectors
+from tfmodels.bhsg.word_vectors import Words, WordVectors
 from tfmodels.settings import BHSGSettings
 from tfmodels.text.tokenizer import split_in_chunks, split_words
 from tfmodels.text.vocabulary import UNKNOWN
@@ -110,35 +110,34 @@ class Embedder(tf.Module):
         bags = Bags.of(ids, None if settings.representation == "w" else self._negatives.value())
         words = self._vectors(bags.words)
         weights = bags.weighted(self._importance, settings)
-        if settings.representation == "w":
-            return tf.matmul(weights, words)
-        documents, scores = self._infer_documents(bags, words)
-        if settings.representation == "d":
-            return documents
-        # Eqs. 5 and 6 divide this by two sums, which change its length alone.
-        return tf.matmul(weights * topic_correlations(documents, words, scores, settings.topic_weighting), words)
+        if settings.representation != "w":
+            documents, scores = self._infer_documents(bags, words)
+            if settings.representation == "d":
+                return documents
+            rows, columns = tf.unstack(bags.cells, axis=1)
+            squares = tf.gather(squared_lengths(documents), rows) + tf.gather(words.squared_lengths, columns)
+            # Eqs. 5 and 6 divide t by two sums, which change its length alone.
+            weights *= topic_correlations(squares, tf.gather_nd(scores, bags.cells), settings.topic_weighting)
+        return words.sums(bags.matrix(weights))
 
-    def _infer_documents(self, bags: Bags, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _infer_documents(self, bags: Bags, words: Words) -> tuple[tf.Tensor, tf.Tensor]:
         """Descends Eq. 3 from d = 0 against fixed negatives. Returns d, and its products with `words`."""
         settings = self._settings
-        positives = bags.weighted(self._keep, settings)
+        positives = bags.matrix(bags.weighted(self._keep, settings))
         positives *= tf.math.reciprocal_no_nan(tf.reduce_sum(positives, 1, keepdims=True))
         noise = tf.pad(self._noise, [[0, tf.size(bags.words) - tf.size(self._noise)]])
         pairs = document_pairs(positives, noise, settings.negatives)
 
-        def descend(documents: tf.Tensor, scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            gradient = tf.matmul(pairs * tf.sigmoid(scores) - positives, words) + settings.weight_decay * documents
+        documents, scores = tf.zeros([bags.documents, settings.dimensions]), tf.zeros_like(positives)
+        for _ in range(settings.inference_steps or _DEFAULT_STEPS[settings.representation]):
+            gradient = words.sums(pairs * tf.sigmoid(scores) - positives) + settings.weight_decay * documents
             direction = tf.matmul(gradient, self._preconditioner)
-            change = tf.matmul(direction, words, transpose_b=True)
+            change = words.products(direction)
             # The logistic loss curves by at most 1/4, so a step of this length never makes it worse.
             bend = tf.reduce_sum(pairs * tf.square(change), 1) / 4 + settings.weight_decay * squared_lengths(direction)
             length = (tf.reduce_sum(gradient * direction, 1) / (bend + 1e-20))[:, None]
-            return documents - length * direction, scores - length * change
-
-        state = tf.zeros([bags.documents, settings.dimensions]), tf.zeros_like(positives)
-        for _ in range(settings.inference_steps or _DEFAULT_STEPS[settings.representation]):
-            state = descend(*state)
-        return state
+            documents, scores = documents - length * direction, scores - length * change
+        return documents, scores
 
     def _fit_whitening(self, embeddings: np.ndarray) -> None:
         """Removes what all texts share, and evens out the variance of the directions that remain."""

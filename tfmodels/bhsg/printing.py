@@ -41,7 +41,7 @@ def result_table(records: Sequence[Mapping[str, Any]], where: Sequence[str]) -> 
 
 def pair_table(records: Sequence[Mapping[str, Any]]) -> list[str]:
     """Returns the lines that show pairs of duplicates, two lines a pair."""
-    leads = []
+    leads: list[tuple[str, str]] = []
     for rank, record in enumerate(records, 1):
         leads += zip((f"{rank:4}  {record['score']:6.3f}", ""), record["ids"], strict=True)
     rows = [row for record in records for row in record["rows"]]

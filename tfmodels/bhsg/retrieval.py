@@ -28,7 +28,7 @@ def split_queries(queries: Queries) -> tuple[Queries, Queries]:
 def rankings(model: ServedModel, queries: Queries, signature: str) -> list[list[str]]:
     """Returns the ids that a model finds for each query. A query that is an indexed row does not count itself."""
     found = model.run(queries.texts, signature, outputs=["ids"])["ids"]
-    own = queries.ids or [None] * len(found)
+    own: Sequence[str | None] = queries.ids or [None] * len(found)
     return [[name for name in row if name != left_out] for row, left_out in zip(found, own, strict=True)]
 
 

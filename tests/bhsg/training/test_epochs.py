@@ -73,8 +73,7 @@ def test_replicas_stay_identical_and_match_one_device(records, unbroken, tmp_pat
 def test_a_step_never_reads_or_writes_a_whole_table(records):
     strategy = make_strategy()
     trainer = Trainer(records, SETTINGS, strategy)
-    reader = lambda context: read_batches(records, SETTINGS, trainer.schedule, 0, context)  # noqa: E731
-    batches = iter(strategy.distribute_datasets_from_function(reader))
+    batches = iter(read_batches(records, SETTINGS, trainer.schedule, 0, tf.distribute.InputContext()))
     steps = tf.function(trainer._run_steps, autograph=False)
     graph = steps.get_concrete_function(batches, tf.constant(0), tf.constant(1)).graph.as_graph_def()
     ops = {node.op for function in graph.library.function for node in function.node_def}

@@ -26,7 +26,7 @@ class Bags:
     Attributes:
         words: `[columns]` distinct word ids.
         token_columns: `[tokens]` each token's position in `words`.
-        cells: `[cells]` the flat positions, in `[documents, columns]`, where a document holds a word.
+        cells: `[cells, 2]` each document and column where a document holds a word.
         counts: `[cells]` how often it does.
         documents: The number of documents.
     """
@@ -44,16 +44,14 @@ class Bags:
         words, columns = tf.unique(tf.concat([leading_words, ids.values], 0))
         columns = columns[tf.size(leading_words) :]
         cells, _, counts = tf.unique_with_counts(tf.cast(ids.value_rowids(), tf.int32) * tf.size(words) + columns)
+        cells = tf.stack([cells // tf.size(words), cells % tf.size(words)], 1)
         return cls(words, columns, cells, tf.cast(counts, tf.float32), ids.nrows(tf.int32))
 
     def matrix(self, values: tf.Tensor) -> tf.Tensor:
         """Returns `[documents, columns]`, with `values` in the cells and 0 elsewhere."""
-        flat = tf.scatter_nd(self.cells[:, None], values, [self.documents * tf.size(self.words)])
-        return tf.reshape(flat, [self.documents, tf.size(self.words)])
+        return tf.scatter_nd(self.cells, values, [self.documents, tf.size(self.words)])
 
     def weighted(self, word_weights: tf.Tensor, settings: BHSGSettings) -> tf.Tensor:
-        """Returns `[documents, columns]` term frequencies, each times its entry in `[vocabulary]` weights."""
+        """Returns the `[cells]` term frequencies, each times its entry in `[vocabulary]` weights."""
         frequencies = 1 + tf.math.log(self.counts) if settings.term_weighting == "tfidf" else self.counts
-        return self.matrix(
-            frequencies * tf.gather(word_weights, tf.gather(self.words, self.cells % tf.size(self.words)))
-        )
+        return frequencies * tf.gather(word_weights, tf.gather(self.words, self.cells[:, 1]))

@@ -83,7 +83,7 @@ def make_batch(
 ) -> Batch:
     """Builds the batch of `[documents, None]` int32 ids, given each word's `keep` probability and a `[2]` seed."""
     bags = Bags.of(ids)
-    positives = bags.weighted(keep, settings)
+    positives = bags.matrix(bags.weighted(keep, settings))
     # The documents come shuffled, so the first few are a fair sample. Their words are the first columns.
     sampled = ids.row_splits[
         tf.cast(tf.math.ceil(settings.window_share * tf.cast(bags.documents, tf.float32)), tf.int32)

@@ -20,6 +20,7 @@ _TITLE_COUNT = 3
 _SATURATION = 2
 _MOST_COUNT = 255
 _WORDS_WITH_FORMS = 32
+_ROWS_FOR_STOP_WORDS = 100
 _KEYWORD = r"[\p{L}\p{N}\p{So}].*"  # emoji are keywords, and punctuation is not
 _CODE_BYTES = 5  # more than a year or most prices
 
@@ -70,6 +71,8 @@ class Keywords(NamedTuple):
         new = scipy.sparse.csr_matrix(
             (new_counts.data, columns[new_counts.indices], new_counts.indptr), (len(texts), len(words))
         )
+        # A few added rows are too little to tell a language by, and a word taken for a stop word is never found.
+        stops &= not len(self.scales) or len(texts) >= _ROWS_FOR_STOP_WORDS
         stops = np.concatenate([self.rarity == 0, stops[unseen]])
         return self._of(words, scipy.sparse.vstack([old, new], "csr").tocsc(), stops)
 
@@ -175,6 +178,4 @@ def _count(texts: Sequence[str], max_tokens: int) -> tuple[np.ndarray, scipy.spa
     counts = scipy.sparse.csr_matrix((weights, documents.ids, documents.offsets), (len(texts), len(words)))
     counts.sum_duplicates()
     counts.data = counts.data.clip(max=_MOST_COUNT).astype(np.uint8)
-    # Only words are evidence of the language, however much code or log text lies between them.
-    prose = vocabulary.counts * np.array([word.isalpha() for word in vocabulary.words])
-    return words[wanted], counts[:, wanted], find_stop_words(vocabulary.words, prose)[wanted]
+    return words[wanted], counts[:, wanted], find_stop_words(vocabulary.words, vocabulary.counts)[wanted]

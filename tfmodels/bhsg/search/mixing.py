@@ -83,5 +83,6 @@ def _average_precisions(
         for mix, scores in precisions.items():
             distances = own - mix.keyword_weight * matches - (1 - mix.keyword_weight) * near[mix.encoder_share]
             best = np.argpartition(distances, min(RESULTS, len(ids)) - 1)[:RESULTS]
-            scores[place] = ranking_scores([ids[best[np.argsort(distances[best])]]], [queries.relevant[place]])["map"]
+            ranking = ids[best[np.argsort(distances[best])]].tolist()
+            scores[place] = ranking_scores([ranking], [queries.relevant[place]])["map"]
     return precisions

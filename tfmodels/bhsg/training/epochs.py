@@ -1,9 +1,9 @@
 """The custom training loop: sparse Adagrad on the three tables, under any mirrored strategy."""
 
-import functools
 import logging
 import math
 import time
+from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
@@ -17,6 +17,7 @@ from tfmodels.progress import progress_bar
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import BHSGSettings
 from tfmodels.training.checkpoints import Checkpoint
+from tfmodels.training.replicas import input_context, next_batches
 
 _START_LENGTH = 0.1
 # A head start on a word's sum of squares keeps its first few sightings from counting for too much.
@@ -88,8 +89,7 @@ class Trainer:
         done, epochs, steps = state.pop("epochs", 0), self.schedule.epochs, self.schedule.steps
         if done:
             _log.info("Resuming after epoch %d of %d.", done, epochs)
-        reader = functools.partial(read_batches, self._records, self._settings, self.schedule, done)
-        batches = iter(self._strategy.distribute_datasets_from_function(reader))
+        batches = iter(read_batches(self._records, self._settings, self.schedule, done, input_context(self._strategy)))
         run_steps = tf.function(self._run_steps, autograph=False)
         next_save = 0.0
         with progress_bar("Training BHSG", epochs * steps, unit="step", initial=done * steps) as bar:
@@ -117,7 +117,7 @@ class Trainer:
             )
         return {"L1": -first, "L2": -second, "E": spread}
 
-    def _run_steps(self, batches: tf.distribute.DistributedIterator, first: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
+    def _run_steps(self, batches: Iterator[Batch], first: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
         """Takes the steps numbered `first` up to `end`, and returns the sums of `objective.losses` over some."""
 
         def take_step(step: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -125,7 +125,7 @@ class Trainer:
             joint = progress >= self._settings.pretraining_fraction
             # Counted back from the epoch's last step, so that divergence is seen before the epoch is saved.
             measure = tf.equal((-1 - step) % self.schedule.steps % _STEPS_PER_MEASUREMENT, 0)
-            batch = next(batches)
+            batch = next_batches(self._strategy, batches)
             gradients, losses = self._strategy.run(self._differentiate, (batch, joint, measure))
             rate = self._settings.learning_rate * (1 - progress)
             # A document can come twice in the batch that ends an epoch, but a replica's words are distinct.
@@ -149,7 +149,9 @@ class Trainer:
         """Returns the distinct rows of all replicas and their summed gradients, so that all take the same step."""
         if self._strategy.num_replicas_in_sync > 1:
             rows, gradients = self._strategy.gather(rows, 0), self._strategy.gather(gradients, 0)
-        elif distinct:
-            return rows, gradients
+        else:
+            (rows,) = self._strategy.experimental_local_results(rows)
+            if distinct:
+                return rows, gradients
         rows, targets = tf.unique(rows)
         return rows, objective.sum_rows(gradients, targets, tf.size(rows))

@@ -30,11 +30,11 @@ def document_pairs(positives: tf.Tensor, noise: tf.Tensor, negatives: int) -> tf
     return positives + outside * tf.math.divide_no_nan(wanted, tf.reduce_sum(outside, 1, keepdims=True))
 
 
-def topic_correlations(documents: tf.Tensor, words: tf.Tensor, scores: tf.Tensor, weighting: str) -> tf.Tensor:
-    """Returns the `[documents, columns]` numerators of Eq. 6, given the dot products `scores`."""
+def topic_correlations(squares: tf.Tensor, scores: tf.Tensor, weighting: str) -> tf.Tensor:
+    """Returns the numerators of Eq. 6, given the sums of d's and w's squared lengths, and their dot products."""
     if weighting == "similarity":
         return tf.sigmoid(scores) + _TINY
-    return tf.maximum(squared_lengths(documents)[:, None] + squared_lengths(words) - 2 * scores, _TINY)
+    return tf.maximum(squares - 2 * scores, _TINY)
 
 
 def squared_lengths(vectors: tf.Tensor) -> tf.Tensor:
@@ -95,7 +95,8 @@ def _logistic_loss(scores: tf.Tensor, positives: tf.Tensor, pairs: tf.Tensor) ->
 
 def _topics(batch: Batch, vectors: Vectors, scores: tf.Tensor, settings: BHSGSettings) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns f of Eq. 6, and the t that minimises Eq. 5: the mean of a document's weighted words."""
-    correlations = topic_correlations(vectors.documents, vectors.words, scores, settings.topic_weighting)
+    squares = squared_lengths(vectors.documents)[:, None] + squared_lengths(vectors.words)
+    correlations = topic_correlations(squares, scores, settings.topic_weighting)
     shares = tf.stop_gradient(correlations / tf.reduce_sum(batch.counts * correlations, 1, keepdims=True))
     return shares, tf.matmul(batch.counts * shares, vectors.words) / tf.reduce_sum(batch.counts, 1, keepdims=True)
 
