@@ -9,6 +9,7 @@ from tfmodels.commandline import console
 from tfmodels.commandline.data_flags import add_file_flags, file_options
 from tfmodels.data.source import FileOptions
 from tfmodels.errors import TfmodelsError
+from tfmodels.kinds import kind_of
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,7 +37,7 @@ def _calibrate(flags: argparse.Namespace) -> None:
 
     goal, source = Goal(flags.target_precision, flags.coverage, flags.threshold), resolve_version(flags.model)
     metadata, options = read_metadata(source), file_options(flags)
-    if metadata["kind"] != "classifier":
+    if not kind_of(metadata).maintained:
         raise TfmodelsError(f"calibrate is for classifiers, and this is a {metadata['kind']} model.")
     if not (flags.export_dir or source.resolve().name.isdigit()):
         raise TfmodelsError(f"{source} is not a numbered version in an export folder. Name one with --export-dir.")

@@ -30,14 +30,14 @@ def _evaluate(flags: argparse.Namespace) -> None:
     if flags.test and not (flags.data or flags.dataset):
         flags.data, flags.test = flags.test, None
     model = ServedModel(flags.model)
-    if model.kind == "classifier":
+    if (kind := kind_of(model.metadata)).maintained:
         from tfmodels.upkeep.assessment import assess
 
         scores = assess(model, source(flags), ServedModel(flags.against) if flags.against else None)
     elif flags.against:
         raise TfmodelsError(f"--against is for classifiers, and this is a {model.kind} model.")
     else:
-        scores = kind_of(model.metadata).evaluation.evaluate(model, source(flags))
+        scores = kind.evaluation.evaluate(model, source(flags))
     print(json.dumps(scores, indent=2) if flags.format == "json" else summaries.scores(scores))
 
 

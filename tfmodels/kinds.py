@@ -75,6 +75,7 @@ class Kind:
         labels: Whether it needs the data's labels, uses them if they are there, or ignores them.
         command: What to try on a new model.
         cross_validates: Whether it takes `--folds`.
+        maintained: Whether `upkeep` profiles, evaluates, compares and calibrates it.
         gated: None if it has no score for a pipeline to gate on.
     """
 
@@ -84,6 +85,7 @@ class Kind:
     labels: Literal["required", "optional", "ignored"]
     command: str = "predict"
     cross_validates: bool = False
+    maintained: bool = False
     gated: Gated | None = None
 
     @property
@@ -93,7 +95,7 @@ class Kind:
 
     @property
     def evaluation(self) -> Evaluation:
-        """How it is scored."""
+        """How it is scored, unless it is `maintained`."""
         return self._module("evaluation")
 
     @property
@@ -114,6 +116,7 @@ KINDS = {
             estimator="TopicClassifier",
             labels="required",
             cross_validates=True,
+            maintained=True,
             gated=Gated("TopicGen", "ClassifierScorer", floor=0.5),
         ),
         Kind(

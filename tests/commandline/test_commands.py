@@ -135,6 +135,9 @@ def test_folds_score_every_row_once(tfmodels, quick, sample, tmp_path):
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
     assert metrics["test"]["rows"] == len(sample[0])
     assert metrics["test"]["accuracy"] == pytest.approx(sum(fold["accuracy"] for fold in metrics["folds"]) / 2)
+    scores = json.loads(tfmodels("evaluate", "savedmodels/sample-topcnn", "--format", "json"))
+    assert scores["rows_trained_on"] == scores["rows"]
+    assert "flatters its scores" in tfmodels.notes
 
 
 def test_the_export_gives_trecs_reported_accuracy_from_raw_strings(tfmodels, quick, data_dir, tmp_path):
@@ -143,3 +146,10 @@ def test_the_export_gives_trecs_reported_accuracy_from_raw_strings(tfmodels, qui
     labels = ServedModel("savedmodels/trec-topcnn").run([text for _, text in pairs])["label"]
     accuracy = sum(tag.split(":")[0] == label for (tag, _), label in zip(pairs, labels, strict=True)) / 500
     assert accuracy == json.loads((tmp_path / "run/metrics.json").read_text())["test"]["accuracy"] > 0.7
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_csv_escapes_control_codes_only_on_a_terminal(terminal, tfmodels, sample_run, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    printed = tfmodels("predict", sample_run / "model", "lost card \x1b[2J", "--format", "csv")
+    assert ("lost card \\x1b[2J" if terminal else "lost card \x1b[2J") in printed

@@ -45,7 +45,8 @@ def write_csv():
 
 @pytest.fixture(scope="session")
 def quick(tiny):
-    return [f"--set={name}={value}" for name, value in tiny.items()]
+    """Flags for a run that sets validation rows aside, and so trains one network."""
+    return [f"--set={name}={value}" for name, value in (tiny | {"min_validation_rows": 0}).items()]
 
 
 @pytest.fixture(scope="session")
@@ -55,7 +56,7 @@ def trained(tickets, write_csv, quick, tmp_path_factory):
     rows = [(f"T-{number}", *row) for number, row in enumerate(tickets(600, vague=0.45))]
     data = write_csv(folder / "data.csv", rows, ("ticket", "text", "label"))
     paths = ["--data", data, "--run-dir", folder / "run", "--export-dir", folder / "model"]
-    assert main(["train", *map(str, paths), "--id-column", "ticket", *quick]) == 0
+    assert main(["train", *map(str, paths), "--id-column", "ticket", *quick, "--set=min_validation_rows=300"]) == 0
     return folder
 
 

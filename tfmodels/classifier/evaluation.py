@@ -124,8 +124,3 @@ def baseline_scores(tasks: Sequence[tuple[Rows, Rows]], evaluation: Evaluation) 
         chosen.append(flags)
     answers = Answers(evaluation.answers.truth, sparse.vstack(chosen))
     return answers, {"name": name, **{key: float(value) for key, value in answers.scores().items()}}
-
-
-def class_flags(labels: Sequence[Sequence[str]], classes: Sequence[str]) -> np.ndarray:
-    """Returns `label_matrix` as a dense array."""
-    return label_matrix(labels, classes).toarray()

@@ -41,9 +41,10 @@ def _scores(metrics: Mapping[str, Any], split: str) -> Iterator[tuple[str, str]]
         spread = f"± {found['accuracy_deviation']:.1%} over {len(metrics['folds'])} folds"
     else:
         spread = "(95% interval {:.1%} to {:.1%})".format(*found["accuracy_interval"])
+    rows = f"{found['rows']:,} rows{', out of fold' if found.get('out_of_fold') else ''}"
     yield (
         split.capitalize(),
-        f"accuracy {found['accuracy']:.1%} {spread}, macro-F1 {found['macro_f1']:.1%}, on {found['rows']:,} rows",
+        f"accuracy {found['accuracy']:.1%} {spread}, macro-F1 {found['macro_f1']:.1%}, on {rows}",
     )
     if (precision := found.get("precision_when_answering")) is not None:
         yield "", f"answers {found['coverage']:.1%} of them, and is right in {precision:.1%} of those"

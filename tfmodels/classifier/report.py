@@ -55,10 +55,12 @@ def write_report(
     for split, evaluation in evaluations.items():
         table = _predictions(scored[split], evaluation, show_texts=settings["show_texts"])
         write_bytes(run.file(f"{split}_predictions.csv"), table)
+    held_out = f", {len(corpus.validation):,} validation" if len(corpus.validation) else ""
+    out_of_fold = " Validation scores are out of fold." if metrics.get("validation", {}).get("out_of_fold") else ""
     sections: dict[str, Any] = {
-        "summary": f"{len(preprocessor.labels):,} classes; {len(corpus.train):,} training, {len(corpus.validation):,} "
-        f"validation and {len(corpus.test):,} test rows. Word vectors: {model.metadata['vectors']}. "
-        f"It abstains below a confidence threshold of {model.metadata['calibration']['abstain_below']:.3f}.",
+        "summary": f"{len(preprocessor.labels):,} classes; {len(corpus.train):,} training{held_out} and "
+        f"{len(corpus.test):,} test rows.{out_of_fold} Word vectors: {model.metadata['vectors']}. The threshold for "
+        f"abstaining is a confidence of {model.metadata['calibration']['abstain_below']:.3f}.",
         "findings": [*audit(corpus), *_uncovered(metrics)],
         "topics": describe_topics(prepared),
         "figures": _learning_figures(fits[-1]) if fits and fits[-1].history else [],
@@ -124,7 +126,7 @@ def _learning_figures(fit: Fit) -> list[tuple[str, str, bytes]]:
     stopping = "Only the validation loss, which is free of noise, decides when to stop."
     captions = {
         "accuracy": "Training rows are scored with noise and dropout on.",
-        "loss": stopping if "validation_loss" in fit.history[0] else "No rows were kept from this network.",
+        "loss": stopping if "validation_loss" in fit.history[0] else "This network learned from all the training rows.",
     }
     return [
         (measure.capitalize(), caption, figures.learning_curve(fit.history, measure, fit.best_epoch))

@@ -24,7 +24,11 @@ def cross_validate(
 ) -> dict[str, Any]:
     """Returns each fold's test scores as "folds", their means as "test", and the baseline's on the same rows."""
     results = []
-    for number, fold in enumerate(splits.folds(corpus, count, validation_fraction=settings.validation_fraction), 1):
+    if getattr(settings, "skip_empty", False):  # the split for the exported model has said how many there are
+        rows = corpus.train.take(row for row, text in enumerate(corpus.train.texts) if text.strip())
+        corpus = dataclasses.replace(corpus, train=rows)
+    share = settings.validation_share(len(corpus.train))
+    for number, fold in enumerate(splits.folds(corpus, count, validation_fraction=share), 1):
         _log.info("Fold %d of %d.", number, count)
         folder = dataclasses.replace(run, path=run.file("folds", str(number)), reported=False)
         with tempfile.TemporaryDirectory() as scratch:

@@ -84,7 +84,7 @@ def train(job: Job) -> Outcome | None:
         _log.info("Checking the model as TF Serving will load it.")
         with timed("export check"):
             version = publish(Path(scratch, "model"), export_dir)
-        if settings.kind == "classifier":
+        if kind.maintained:
             with timed("comparison"):
                 against = compare_with_last(version, corpus.test)
             metrics |= {"against": against} if against else {}
@@ -99,7 +99,7 @@ def fit(
     with tempfile.TemporaryDirectory() as scratch:
         run = dataclasses.replace(run, cache=run.cache or scratch)
         metrics = KINDS[settings.kind].training.train(corpus, settings, run, strategy, folder)
-    if is_chief(strategy) and settings.kind == "classifier":
+    if is_chief(strategy) and KINDS[settings.kind].maintained:
         with timed("profile"):
             attach_profile(folder, corpus, run.records, metrics)
         calibration = read_metadata(folder)["calibration"]

@@ -54,7 +54,7 @@ def assess(model: ServedModel, source: Source, against: ServedModel | None = Non
             found[f"rows_without_{lacking}"] = count
     if against:
         found["against"] = compare(model, against, rows.take(labelled))
-    if profile and learned and not carved and "features" in model.metadata["signatures"]:
+    if profile and learned and not carved:  # a random part of a set has not drifted from the rest
         found["drift"] = measure_drift(model, profile, rows.texts, outputs, ~learned.saw(rows.texts))
     return found
 

@@ -17,7 +17,7 @@ from tfmodels.upkeep.learned import Learned, new_to_both
 
 def compare(model: ServedModel, old: ServedModel, rows: Rows) -> dict[str, Any]:
     """Returns each score of both with the 95% interval of the difference, and the classes whose F1 rose or fell."""
-    if old.kind != "classifier":
+    if old.kind != model.kind:
         raise TfmodelsError(f"{old.folder} is a {old.kind} model, and cannot be compared with a classifier.")
     learned = [Learned.read(each) for each in (model, old)]
     for each, noted in zip((model, old), learned, strict=True):
