@@ -38,6 +38,7 @@ def sample():
 def tiny():
     """Settings for a classifier that needs no download and trains in moments."""
     sizes = {"vector_width": 16, "filters": 8, "lstm_units": 8, "topics": 4, "topic_sweeps": 10}
+    sizes["min_validation_rows"] = 0  # one fit, and no folds
     return {**sizes, "vectors": "none", "epochs": 4, "learning_rate": 0.02, "batch_size": 32, "vector_noise": 0.1}
 
 

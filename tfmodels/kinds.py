@@ -124,7 +124,7 @@ KINDS = {
             package="bhsg",
             estimator="BHSG",
             labels="optional",
-            command="search",
+            command="search --hybrid",
             gated=Gated("VocabularyGen", "EmbeddingScorer", floor=0.1),
         ),
         Kind(TopicSettings, package="topics", estimator="BitermTopicModel", labels="ignored"),

@@ -28,7 +28,8 @@ def test_the_encoder_matches_onnx_runtime(monkeypatch):
         states = session.run(None, {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids})[0]
         expected += [part.mean(axis=0) for part in np.split(states[0, 1:-1], np.cumsum(list(map(len, words)))[:-1])]
     found, truncated = contextual.ContextualVectors(DEFAULT_VECTORS).states(split_words(tf.constant(texts), 99)[0])
-    np.testing.assert_allclose(found, expected, atol=1e-4)
+    errors = np.linalg.norm(found - np.array(expected), axis=1) / np.linalg.norm(expected, axis=1)
+    assert errors.max() < 0.06  # what rounding the weights to eight bits leaves
     assert not truncated.numpy().any()
 
 

@@ -1,6 +1,7 @@
 """Fitting a classifier to its records: the networks and linear models of each round, then their blend."""
 
 import dataclasses
+import itertools
 import logging
 from dataclasses import dataclass
 from typing import Any
@@ -24,12 +25,14 @@ from tfmodels.progress import timed
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import ACCURATE_VECTORS, DEFAULT_VECTORS, ClassifierSettings
 from tfmodels.text.pretrained import PretrainedVectors, load_pretrained
+from tfmodels.topics.preprocessor import Preprocessor
 from tfmodels.topics.records import Prepared
 from tfmodels.training.run_folder import RunFolder
 from tfmodels.training.strategy import chief_first
 
 _log = logging.getLogger(__name__)
 
+_COMMON_WORDS = 10_000
 _LEAST_UNLABELED = 50
 _ROWS_TO_CHOOSE_ON = 1000
 _CLEAR_GAIN = 0.03  # in cross-entropy, for which the slower encoder is worth its time
@@ -40,6 +43,7 @@ class Fitted:
     """A classifier that is ready to be written.
 
     Attributes:
+        preprocessor: Its vocabulary, topics and labels.
         fits: Its networks, and how each was trained.
         linear: Its linear models, by their names in the blend.
         weights: The blend.
@@ -51,6 +55,7 @@ class Fitted:
         held_out: The outputs for those held-out rows, round by round and in the order of their numbers.
     """
 
+    preprocessor: Preprocessor
     fits: list[Fit]
     linear: dict[str, Any]
     weights: dict[str, float]
@@ -66,12 +71,18 @@ def fit_classifier(
     prepared: Prepared, settings: ClassifierSettings, run: RunFolder, strategy: tf.distribute.Strategy, board: Board
 ) -> Fitted:
     """Trains on the corpus's records, going on from the run's checkpoints. Every worker calls it."""
+    with timed("word vectors"):
+        pretrained = None
+        if settings.vectors != "none" and not settings.contextual:
+            pretrained = _load_vectors(prepared, settings.vectors, settings.vector_width)
+            prepared = _with_common_words(prepared, pretrained) if settings.check_words else prepared
     corpus, vocabulary, labels = prepared.corpus, prepared.preprocessor.vocabulary, prepared.preprocessor.labels
     with timed("linear part"):
         linear = LinearModels(prepared, settings, class_weights(prepared, settings))
     with timed("word vectors"):
         encoded = _choose_encoder(prepared, linear, settings, run) if settings.contextual else None
-        pretrained = _load_vectors(prepared, settings, encoded)
+        if encoded:  # beside its states, these only start the topic embeddings and tell which words are real
+            pretrained = _load_vectors(prepared, encoded.contextual.name, encoded.contextual.width)
         teacher = _choose_teacher(prepared, linear, pretrained, settings, run)
         start = make_start(prepared, pretrained, settings, taught=teacher is not None)
         probe = None
@@ -120,7 +131,9 @@ def fit_classifier(
         answers = calibration.answer(logits, labels, multi_label)
         answers["abstain"] |= familiar < LEAST_FAMILIARITY
     doubts, contextual = familiarity if settings.check_words else None, encoded.contextual if encoded else None
-    return Fitted(fits, models, blend, doubts, calibration, pretrained, contextual, rounds, answers)
+    return Fitted(
+        prepared.preprocessor, fits, models, blend, doubts, calibration, pretrained, contextual, rounds, answers
+    )
 
 
 def _reader(
@@ -145,15 +158,15 @@ def _reader(
     return dataclasses.replace(reader, folder=folder, rows=reader.rows + teacher.rows)
 
 
-def _load_vectors(
-    prepared: Prepared, settings: ClassifierSettings, encoded: EncodedTexts | None
-) -> PretrainedVectors | None:
-    """Returns the word vectors. Beside an encoder's states, they only start the topic embeddings."""
-    if settings.vectors == "none":
-        return None
-    encoder = encoded.contextual if encoded else None
-    source, width = (encoder.name, encoder.width) if encoder else (settings.vectors, settings.vector_width)
+def _load_vectors(prepared: Prepared, source: str, width: int) -> PretrainedVectors:
     return PretrainedVectors(load_pretrained(source, prepared.preprocessor.vocabulary, width))
+
+
+def _with_common_words(prepared: Prepared, pretrained: PretrainedVectors) -> Prepared:
+    """Adds the language's common words to the vocabulary, so that what a new word needs is done ahead of time."""
+    known = set(prepared.preprocessor.vocabulary.words)
+    common = [word for word in itertools.islice(pretrained.whole_words, _COMMON_WORDS) if word not in known]
+    return dataclasses.replace(prepared, preprocessor=prepared.preprocessor.with_words(common))
 
 
 def _choose_encoder(

@@ -1,6 +1,6 @@
 """The classifier's network: word vectors, TopCNN or TopLSTM, dense layers and the logits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -22,13 +22,15 @@ class Texts(NamedTuple):
     """A batch of texts laid end to end, as training and serving both hand it to the network.
 
     Attributes:
-        keys: `[tokens]`, by which the vectors are looked up. Tokens with equal keys share the work.
+        vectors: `[distinct, width]`. Tokens of one word share a row, and so the work on it.
+        index: `[tokens]` int32, each token's row.
         ids: `[tokens]` word ids, for the topic model.
         layout: Where the tokens lie.
         topics: `[batch, topics]`, p(z|s), where the records hold it.
     """
 
-    keys: tf.Tensor
+    vectors: tf.Tensor
+    index: tf.Tensor
     ids: tf.Tensor
     layout: Layout
     topics: tf.Tensor | None = None
@@ -111,7 +113,6 @@ class Network:
     def logits(
         self,
         texts: Texts,
-        look_up: Callable[[tf.Tensor], tf.Tensor],
         *,
         dropout_mask: tf.Tensor | None = None,
         gates: tf.Tensor | None = None,
@@ -120,12 +121,10 @@ class Network:
 
         Args:
             texts: The batch.
-            look_up: From distinct keys to their `[keys, width]` vectors.
             dropout_mask: In training, factors for the last layer's input.
             gates: To explain an answer, `[tokens, 1]` factors for what each token brings.
         """
-        keys, index = tf.unique(texts.keys)
-        vectors, layout = look_up(keys), texts.layout
+        vectors, index, layout = texts.vectors, texts.index, texts.layout
         topics, sentences = self.inference.topics(texts.ids, layout, texts.topics) if self.inference else (None, None)
         if gates is not None:
             vectors, index = tf.gather(vectors, index) * gates, tf.range(tf.size(index))

@@ -1,9 +1,8 @@
 """The served classifier: raw strings in, answers out."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -17,7 +16,7 @@ from tfmodels.layers.contextual import ContextualVectors
 from tfmodels.text.layout import column, true_places
 from tfmodels.text.pretrained import PretrainedVectors
 from tfmodels.text.spelling import Lexicon
-from tfmodels.text.tables import QuantizedTable
+from tfmodels.text.tables import QuantizedTable, frozen
 from tfmodels.text.tokenizer import Tokens, tokenize
 from tfmodels.text.vocabulary import UNKNOWN
 from tfmodels.topics.preprocessor import Preprocessor
@@ -26,24 +25,42 @@ _TOPICS_SHOWN = 3
 _WORDS_OF_A_TOPIC = 5
 
 
+class _Words(NamedTuple):
+    """What the words of a batch are taken for.
+
+    Attributes:
+        found: `[tokens]` ids in the lexicon, with typos mended.
+        ids: The same in the vocabulary, to which other real words are unknown.
+        spelt: `[batch, classes]`, what the letters of the unknown words tell the linear part.
+        index: For each token of the openings, its row in `vectors`.
+        vectors: Each member's `[distinct words, width]`; none for a model with an encoder.
+    """
+
+    found: tf.Tensor
+    ids: tf.Tensor
+    spelt: tf.Tensor
+    index: tf.Tensor
+    vectors: list[tf.Tensor]
+
+
 @dataclass(frozen=True)
 class _Batch:
     """A batch of raw texts, read.
 
     Attributes:
         tokens: All their tokens.
-        ids: Those tokens' ids, with typos mended.
+        words: What those are taken for.
         familiarity: `[batch]`, from 0 to 1.
         opening: Which of the tokens the networks read.
-        texts: Those, as the networks take them.
+        texts: Those, as each network takes them.
         states: Their states, if the model has an encoder.
     """
 
     tokens: Tokens
-    ids: tf.Tensor
+    words: _Words
     familiarity: tf.Tensor
     opening: tf.Tensor
-    texts: Texts
+    texts: list[Texts]
     states: tf.Tensor | None
 
 
@@ -87,7 +104,7 @@ class ServedClassifier:
         self.module = module = tf.Module()
         real_words = pretrained.whole_words if pretrained and familiarity else ()
         module.lexicon = Lexicon(preprocessor.vocabulary, real_words, mend=familiarity is not None)
-        module.familiarity = tf.Variable(familiarity.table, trainable=False) if familiarity else None
+        module.familiarity = frozen(familiarity.table) if familiarity else None
         module.pretrained = contextual.module if contextual else pretrained
         module.tables = [QuantizedTable(member.word_vectors) for member in members if not contextual]
         module.topics = self._inference
@@ -117,7 +134,7 @@ class ServedClassifier:
     def explain(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
         """The `explain` signature. A token's weight is what it brings times the gradient of the label's log-odds."""
         batch = self._read(texts)
-        layout, gates = batch.tokens.layout, tf.ones_like(batch.ids, tf.float32)
+        layout, gates = batch.tokens.layout, tf.ones_like(batch.words.ids, tf.float32)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(gates)
             logits = self._logits(batch, gates) / tf.constant(
@@ -134,66 +151,88 @@ class ServedClassifier:
             "label": tf.gather(self._preprocessor.labels, label),
             "tokens": tf.tensor_scatter_nd_update(tf.fill(shape, ""), places, batch.tokens.words),
             "weights": tf.scatter_nd(places, weights, shape),
-            "topics": self._name_topics(batch.texts),
+            "topics": self._name_topics(batch.texts[0]),
             "truncated": batch.tokens.truncated,
         }
 
     def features(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
         """The `features` signature: what drift is measured by, over whole texts as they were typed."""
         tokens = tokenize(texts, self._preprocessor.max_tokens, self._preprocessor.clean_mail)
-        ids, layout = self.module.lexicon.exact(tokens.words) % len(self._preprocessor.vocabulary), tokens.layout
+        ids, layout = self.module.lexicon.exact(tokens.words), tokens.layout
+        ids = tf.where(ids <= np.count_nonzero(self._preprocessor.vocabulary.counts), ids, np.int64(UNKNOWN))
         unknown = tf.math.unsorted_segment_sum(tf.cast(tf.equal(ids, UNKNOWN), tf.int32), layout.rows, layout.batch)
         topics = {"topics": self._inference.sentence_topics(ids, layout)} if self._inference else {}
         return {"tokens": layout.lengths, "unknown": unknown, **topics}
 
     def _read(self, texts: tf.Tensor) -> _Batch:
-        preprocessor, words = self._preprocessor, len(self._preprocessor.vocabulary)
+        preprocessor = self._preprocessor
         tokens = tokenize(texts, preprocessor.max_tokens, preprocessor.clean_mail)
-        found, whole = self.module.lexicon(tokens.words), tokens.layout
+        whole, exact = tokens.layout, self.module.lexicon.exact(tokens.words)
+        layout, opening = whole.first(preprocessor.opening or preprocessor.max_tokens)
+        # Most short texts have only known words, and are spared the third of the graph that deals with new ones.
+        words = tf.cond(
+            tf.reduce_min(exact % len(preprocessor.vocabulary)) > UNKNOWN,
+            lambda: self._known_words(tokens, exact, opening),
+            lambda: self._any_words(tokens, exact, opening),
+        )
         if self.module.familiarity is None:
             familiarity = tf.cast(whole.lengths > 0, tf.float32)
         else:
-            sums = tf.math.unsorted_segment_sum(tf.gather(self.module.familiarity, found), whole.rows, whole.batch)
+            weights = tf.gather(self.module.familiarity, words.found)
+            sums = tf.math.unsorted_segment_sum(weights, whole.rows, whole.batch)
             familiarity = tf.math.divide_no_nan(*tf.unstack(sums, 2, axis=1))
-        layout, opening = whole.first(preprocessor.opening or preprocessor.max_tokens)
-        ids = found % words  # real words outside the vocabulary are unknown to all that follows
-        read = tf.gather(ids, opening)
-        if self._contextual is None:  # a new word's key is its place, after all the ids
-            keys = tf.where(tf.equal(read, UNKNOWN), opening + words, read)
-            return _Batch(tokens, ids, familiarity, opening, Texts(keys, read, layout), None)
-        mended = tf.gather(tokens.words, opening)
-        if self.module.familiarity is not None:
-            mended = tf.where(tf.equal(read, UNKNOWN), mended, tf.gather(list(preprocessor.vocabulary.words), read))
-        states, too_many_pieces = self._contextual.states(Tokens(mended, layout, tokens.truncated).ragged)
-        tokens = tokens._replace(truncated=tokens.truncated | too_many_pieces)
-        return _Batch(tokens, ids, familiarity, opening, Texts(opening, read, layout), states)
+        read, vectors, states = tf.gather(words.ids, opening), words.vectors, None
+        if self._contextual is not None:
+            mended = tf.gather(list(preprocessor.vocabulary.words), read)
+            mended = tf.where(tf.equal(read, UNKNOWN), tf.gather(tokens.words, opening), mended)
+            states, too_many_pieces = self._contextual.states(Tokens(mended, layout, tokens.truncated).ragged)
+            tokens = tokens._replace(truncated=tokens.truncated | too_many_pieces)
+            vectors = [self._contextual.vectors(states)] * len(self._networks)
+        each = [Texts(member, words.index, read, layout) for member in vectors]
+        return _Batch(tokens, words, familiarity, opening, each, states)
 
-    def _look_up(self, batch: _Batch, member: int, keys: tf.Tensor) -> tf.Tensor:
-        """Returns a member's vectors. Word pieces are worked out for new words only."""
-        if self._contextual:
-            return self._contextual.vectors(batch.states)
-        words = len(self._preprocessor.vocabulary)
-        is_new = keys >= words
-        vectors = self.module.tables[member](tf.where(is_new, np.int64(UNKNOWN), keys))
-        if self.module.pretrained is None:
-            return vectors
-        new = true_places(is_new)
-        found = self.module.pretrained(tf.gather(batch.tokens.words, tf.gather(keys, new) - words))
-        return tf.tensor_scatter_nd_update(vectors, column(new), found)
+    def _known_words(self, tokens: Tokens, ids: tf.Tensor, opening: tf.Tensor) -> _Words:
+        distinct, index = tf.unique(opening if self._contextual else tf.gather(ids, opening))
+        spelt = tf.zeros([tokens.layout.batch, len(self._preprocessor.labels)])
+        return _Words(ids, ids, spelt, index, [table(distinct) for table in self.module.tables])
+
+    def _any_words(self, tokens: Tokens, exact: tf.Tensor, opening: tf.Tensor) -> _Words:
+        found, size = self.module.lexicon.mend(tokens.words, exact), len(self._preprocessor.vocabulary)
+        ids = found % size
+        read = tf.gather(ids, opening)
+        # A new word's key is its place, after all the ids.
+        keys, index = tf.unique(
+            opening if self._contextual else tf.where(tf.equal(read, UNKNOWN), opening + size, read)
+        )
+        vectors = [table(tf.where(keys < size, keys, np.int64(UNKNOWN))) for table in self.module.tables]
+        if vectors and self.module.pretrained is not None:
+            new = true_places(keys >= size)
+            pieced = self.module.pretrained(tf.gather(tokens.words, tf.gather(keys, new) - size))
+            vectors = [tf.tensor_scatter_nd_update(known, column(new), pieced) for known in vectors]
+        return _Words(found, ids, self._spell(tokens, ids), index, vectors)
+
+    def _spell(self, tokens: Tokens, ids: tf.Tensor, gates: tf.Tensor | None = None) -> tf.Tensor:
+        if self.module.terms is None:
+            return tf.zeros([tokens.layout.batch, len(self._preprocessor.labels)])
+        new = true_places(tf.equal(ids, UNKNOWN))
+        words, rows = tf.gather(tokens.words, new), tf.gather(tokens.layout.rows, new)
+        return self.module.terms.spell(
+            words, rows, tokens.layout.batch, None if gates is None else tf.gather(gates, new)
+        )
 
     def _logits(self, batch: _Batch, gates: tf.Tensor | None = None) -> tf.Tensor:
         """Returns `[batch, classes]`. `[tokens]` gates scale what each token brings."""
         read = None if gates is None else column(tf.gather(gates, batch.opening))
         with keras.StatelessScope(self._constants):
             each = [
-                network.logits(batch.texts, functools.partial(self._look_up, batch, member), gates=read)
-                for member, network in enumerate(self._networks)
+                network.logits(texts, gates=read) for network, texts in zip(self._networks, batch.texts, strict=True)
             ]
         logits = self._blend["network"] * average_logits(each, self._multi_label) + self._bias
         if self.module.terms is not None:
-            logits += self.module.terms(batch.tokens.words, batch.ids, batch.tokens.layout, gates)
+            spelt = batch.words.spelt if gates is None else self._spell(batch.tokens, batch.words.ids, gates)
+            logits += self.module.terms(batch.words.ids, batch.tokens.layout, spelt, gates)
         if self._probe is not None:
-            states, layout = batch.states if read is None else batch.states * read, batch.texts.layout
+            states, layout = batch.states if read is None else batch.states * read, batch.texts[0].layout
             sums = tf.math.unsorted_segment_sum(states, layout.rows, layout.batch)
             logits += self._blend["probe"] * self._probe.serve(sums)
         if self._multi_label or self.module.familiarity is None:

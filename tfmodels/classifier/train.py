@@ -97,15 +97,15 @@ def train(
                 baseline, scores = baseline_scores(tasks, evaluations[last])
                 metrics["baseline"] = {**scores, "split": last}
             if run.reported:
-                report.log_results(board, prepared.preprocessor, fitted.fits[-1].member, evaluations, settings)
+                report.log_results(board, fitted.preprocessor, fitted.fits[-1].member, evaluations, settings)
                 report.write_report(run, model, prepared, scored, evaluations, baseline, fitted.fits, metrics)
         return metrics
 
 
-def serve(fitted: Fitted, prepared: Prepared) -> ServedClassifier:
+def serve(fitted: Fitted) -> ServedClassifier:
     """Returns a fitted classifier as functions of raw texts."""
     return ServedClassifier(
-        prepared.preprocessor,
+        fitted.preprocessor,
         [fit.member for fit in fitted.fits],
         fitted.linear,
         fitted.weights,
@@ -117,7 +117,7 @@ def serve(fitted: Fitted, prepared: Prepared) -> ServedClassifier:
 
 
 def _write(fitted: Fitted, prepared: Prepared, settings: ClassifierSettings, folder: Path) -> ServedModel:
-    served, preprocessor = serve(fitted, prepared), prepared.preprocessor
+    served, preprocessor = serve(fitted), fitted.preprocessor
     metadata = {
         "labels": preprocessor.labels,
         "multi_label": prepared.corpus.multi_label,

@@ -35,9 +35,13 @@ _CONFIG = (  # a serialized ConfigProto
     b"\x28\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"  # inter_op_parallelism_threads -1: small ops skip the thread pool
     b"\x52\x04\x52\x02\x20\x01"  # memory_optimization NO_MEM_OPT: that pass is for training, and prints warnings
 )
-_NUMBER_TYPES = {1: "f4", 2: "f8", 3: "i4", 4: "u1", 5: "i2", 6: "i1", 9: "i8", 10: "?", 19: "f2"}
+_NUMBER_TYPES = {
+    code: np.dtype(name)
+    for code, name in {1: "f4", 2: "f8", 3: "i4", 4: "u1", 5: "i2", 6: "i1", 9: "i8", 10: "?", 19: "f2"}.items()
+}
 _STRING = 7
 _STRING_BYTES = 24  # the size of a TF_TString
+_FEW_STRINGS = 24
 _EMPTY = ctypes.create_string_buffer(1)
 
 
@@ -104,10 +108,14 @@ class _Library:
         status = self.TF_NewStatus()
         try:
             yield status
-            if self.TF_GetCode(status):
-                raise SessionError(self.TF_Message(status).decode(errors="replace"))
+            self.check(status)
         finally:
             self.TF_DeleteStatus(status)
+
+    def check(self, status: int) -> None:
+        """Raises the error that a TF_Status holds."""
+        if self.TF_GetCode(status):
+            raise SessionError(self.TF_Message(status).decode(errors="replace"))
 
 
 _library = functools.cache(_Library)
@@ -145,19 +153,18 @@ class Session:
         library, size = _library(), _STRING_BYTES
         source, targets = self._find((feed,)), self._find(tuple(fetches.values()))
         tensor = library.TF_AllocateTensor(_STRING, (c_int64 * 1)(len(texts)), 1, size * len(texts))
-        results = (c_void_p * len(targets))()
+        results, status = (c_void_p * len(targets))(), library.TF_NewStatus()
         try:
             cells = library.TF_TensorData(tensor)
             ctypes.memset(cells, 0, size * len(texts))
             for row, text in enumerate(texts):
                 library.TF_StringAssignView(cells + size * row, text, len(text))
-            with library.status() as status:
-                feeds = (c_void_p * 1)(tensor)
-                library.TF_SessionRun(
-                    self._session, None, source, feeds, 1, targets, results, len(targets), None, 0, None, status
-                )
-            return {name: _to_array(result) for name, result in zip(fetches, results, strict=True)}
+            feeds, count = (c_void_p * 1)(tensor), len(targets)
+            library.TF_SessionRun(self._session, None, source, feeds, 1, targets, results, count, None, 0, None, status)
+            library.check(status)
+            return {name: _to_array(library, result) for name, result in zip(fetches, results, strict=True)}
         finally:
+            library.TF_DeleteStatus(status)
             for owned in filter(None, (tensor, *results)):
                 library.TF_DeleteTensor(owned)
 
@@ -180,26 +187,29 @@ def _delete(session: int, graph: int) -> None:
     _library().TF_DeleteGraph(graph)
 
 
-def _to_array(tensor: int) -> np.ndarray:
-    library = _library()
+def _to_array(library: _Library, tensor: int) -> np.ndarray:
     shape = [library.TF_Dim(tensor, axis) for axis in range(library.TF_NumDims(tensor))]
     code, data = library.TF_TensorType(tensor), library.TF_TensorData(tensor)
     if code == _STRING:
-        return np.array(_read_strings(data, math.prod(shape)), object).reshape(shape)
+        array = np.empty(math.prod(shape), object)
+        array[:] = _read_strings(library, data, len(array))
+        return array.reshape(shape)
     if code not in _NUMBER_TYPES:
         raise SessionError(f"an output is neither text, a number nor a truth value (TensorFlow type {code})")
-    array = np.empty(shape, _NUMBER_TYPES[code])
-    ctypes.memmove(array.ctypes.data, data, array.nbytes)
-    return array
+    kind = _NUMBER_TYPES[code]
+    return np.ndarray(shape, kind, bytearray(ctypes.string_at(data, math.prod(shape) * kind.itemsize)))
 
 
-def _read_strings(data: int, count: int) -> list[str]:
+def _read_strings(library: _Library, data: int, count: int) -> list[str]:
     """Decodes TF_TStrings. Equal ones, such as the label names on every row, share one Python object.
 
     Two calls into the library for each string would cost more than the model, so the usual forms are read here, after
     ctstring_internal.h. The lowest two bits give the form, and the bits above them the length. A short string (0)
     follows its length byte, and the third word points to a long one (1); both end in a NUL.
     """
+    if count <= _FEW_STRINGS:  # NumPy's calls below cost as much as asking the library for this many
+        addresses = range(data, data + _STRING_BYTES * count, _STRING_BYTES)
+        return [_read_string(library, address).decode(errors="replace") for address in addresses]
     head, _, far = np.frombuffer(ctypes.string_at(data, _STRING_BYTES * count), np.int64).reshape(count, 3).T
     form, cells = head & 3, data + _STRING_BYTES * np.arange(count)
     lengths = np.where(form == 0, head & 0xFF, head) >> 2
@@ -207,12 +217,13 @@ def _read_strings(data: int, count: int) -> list[str]:
     strings = cast(list[bytes], (c_char_p * count).from_buffer(starts.data)[:])
     # That leaves the other two forms, and strings with a NUL inside.
     for position in np.flatnonzero(np.fromiter(map(len, strings), np.int64, count) != lengths):
-        cell = int(cells[position])
-        strings[position] = ctypes.string_at(
-            _library().TF_StringGetDataPointer(cell), _library().TF_StringGetSize(cell)
-        )
+        strings[position] = _read_string(library, int(cells[position]))
     decoded = {string: string.decode(errors="replace") for string in set(strings)}
     return [decoded[string] for string in strings]
+
+
+def _read_string(library: _Library, address: int) -> bytes:
+    return ctypes.string_at(library.TF_StringGetDataPointer(address), library.TF_StringGetSize(address))
 
 
 def _report_shapes(folder: str) -> None:

@@ -108,6 +108,9 @@ def _finish_graph(folder: Path) -> dict[str, Any]:
     saved = saved_model_pb2.SavedModel.FromString((folder / GRAPH_FILE).read_bytes())
     for node in all_nodes(saved.meta_graphs[0].graph_def):
         node.ClearField("device")
+        # Lowered, a branch that is not taken still costs a visit to each of its nodes, and slows all the others.
+        if node.op in ("If", "StatelessIf"):
+            node.attr["_lower_using_switch_merge"].b = False
     (folder / GRAPH_FILE).write_bytes(saved.SerializeToString(deterministic=True))
     (folder / "fingerprint.pb").unlink(missing_ok=True)  # It is optional, and describes the graph as it was.
     signatures = {

@@ -36,7 +36,7 @@ class ContextualVectors:
         self.width: int = config["hidden_size"]
         self.module = tf.Module()
         self.module.splitter = PieceSplitter(pieces, pieces=True, unknown=ids["[UNK]"])
-        self.module.weights = [weight.value for weight in self._bert.weights]
+        self.module.bert = self._bert
         self.module.centre = self.centre = tf.Variable(np.zeros(self.width, np.float32), trainable=False)
 
     def sentences(self, tokens: tf.RaggedTensor) -> tf.Tensor:
@@ -66,7 +66,7 @@ class ContextualVectors:
             body = tf.where(places < ends, tf.gather(padded_ids, sources), self._separator)
             group = tf.concat([tf.tile([self._prefix], [tf.shape(body)[0], 1]), body], axis=1)
             real = tf.pad(places <= ends, [[0, 0], [len(self._prefix), 0]], constant_values=True)
-            states, pieces = self._bert.call(group, real)[:, len(self._prefix) :], tf.where(places < ends)
+            states, pieces = self._bert(group, real)[:, len(self._prefix) :], tf.where(places < ends)
             counted = tf.pad(tf.gather_nd(states, pieces), [[0, 0], [0, 1]], constant_values=1.0)
             return last, tf.tensor_scatter_nd_add(
                 sums, tf.gather(owners, tf.gather_nd(sources, pieces))[:, None], counted

@@ -9,6 +9,8 @@ import tensorflow as tf
 from tfmodels.text.layout import Layout
 
 _LEVELS = ("none", "word", "sentence", "both")
+# Up to this width, one product for every token costs less than sharing a word's product and adding its topics'.
+_NARROW = 96
 
 
 class PackedWords(NamedTuple):
@@ -119,10 +121,14 @@ class TopicAwareLayer(keras.layers.Layer):
 
     def encode_packed(self, words: PackedWords, sentence_topics: tf.Tensor) -> tf.Tensor:
         """Returns what `call` does, for texts that are packed end to end. The package's classifier never pads."""
-        projected = tf.gather(tf.matmul(words.vectors, self.word_kernel), words.index)
-        if self._word_level:
-            # Eq. 2 is linear, so the topic embeddings fold into the kernel: a token costs one row for each topic.
-            projected += tf.matmul(words.topics, tf.matmul(self.topic_embeddings, self.topic_kernel))
+        # Eq. 2 is linear, so the topic embeddings fold into the kernel: a token costs one row for each topic.
+        topic_kernel = tf.matmul(self.topic_embeddings, self.topic_kernel) if self._word_level else None
+        if topic_kernel is not None and self.word_kernel.shape[0] <= _NARROW:
+            joined = tf.concat([tf.gather(words.vectors, words.index), words.topics], axis=1)
+            projected = tf.matmul(joined, tf.concat([self.word_kernel, topic_kernel], axis=0))
+        else:
+            projected = tf.gather(tf.matmul(words.vectors, self.word_kernel), words.index)
+            projected = projected if topic_kernel is None else projected + tf.matmul(words.topics, topic_kernel)
         composed = self._compose(projected, words.layout)
         composed.set_shape([None, self._composed_width])
         if not self._sentence_level:

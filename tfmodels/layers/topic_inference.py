@@ -5,6 +5,7 @@ import tensorflow as tf
 
 from tfmodels.btm.parameters import TopicModel
 from tfmodels.text.layout import Layout, column, true_places
+from tfmodels.text.tables import frozen
 
 
 class TopicInference(tf.Module):
@@ -21,8 +22,8 @@ class TopicInference(tf.Module):
         # Both results are normalised over topics, so each word's row may be rescaled and the unknown ones dropped.
         known = phi[:, 0] > 0
         rows = phi[known] / phi[known].sum(axis=1, keepdims=True)
-        self._rows = tf.Variable(np.where(known, np.cumsum(known), 0).astype(np.int32), trainable=False)
-        self._phi = tf.Variable(np.concatenate([np.ones_like(phi[:1]), rows]), trainable=False)
+        self._rows = frozen(np.where(known, np.cumsum(known), 0).astype(np.int32))
+        self._phi = frozen(np.concatenate([np.ones_like(phi[:1]), rows]))
         self._theta, self._window = theta, window
 
     @classmethod

@@ -46,9 +46,9 @@ class Pretrained:
     pieces: bool
 
     @property
-    def whole_words(self) -> set[str]:
-        """The entries that are words of some length. Nearly any two or three letters are an entry."""
-        return {entry for entry in self.entries if entry.isalpha() and (len(entry) > 3 or not entry.isascii())}
+    def whole_words(self) -> list[str]:
+        """The entries that are words, frequent ones first. Nearly any two or three letters are an entry too."""
+        return [entry for entry in self.entries if entry.isalpha() and (len(entry) > 3 or not entry.isascii())]
 
 
 class PretrainedVectors(tf.Module):
@@ -56,7 +56,7 @@ class PretrainedVectors(tf.Module):
 
     def __init__(self, pretrained: Pretrained):
         super().__init__()
-        self.source, self.whole_words = pretrained.source, frozenset(pretrained.whole_words)
+        self.source, self.whole_words = pretrained.source, dict.fromkeys(pretrained.whole_words).keys()
         self._splitter = PieceSplitter(pretrained.entries, pretrained.pieces)
         self._table = QuantizedTable(pretrained.table)
 

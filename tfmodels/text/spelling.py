@@ -24,7 +24,7 @@ def character_ngrams(words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]
 
 
 class Lexicon(tf.Module):
-    """Maps words to their ids, reading a typo as the most frequent word that is one slip away.
+    """Maps words to their ids, and reads a typo as the most frequent word that is one slip away.
 
     Args:
         vocabulary: The words that have ids.
@@ -38,7 +38,9 @@ class Lexicon(tf.Module):
         ids = dict.fromkeys(sorted(real_words), self._size) | {word: n for n, word in enumerate(vocabulary.words)}
         self._ids = _table({word.encode(): number for word, number in ids.items()}, UNKNOWN)
         if mend:
-            meant = [n for n, word in enumerate(vocabulary.words) if word.isalpha()][:_MENDED_WORDS]
+            meant = [n for n, word in enumerate(vocabulary.words) if vocabulary.counts[n] and word.isalpha()][
+                :_MENDED_WORDS
+            ]
             words = tf.constant([vocabulary.words[number] for number in meant], tf.string)
             slips, owners = _deletions(words, _SHORTEST_TYPO - 1)
             # Ids go by falling frequency, and of two equal keys the later one stays.
@@ -46,12 +48,11 @@ class Lexicon(tf.Module):
             self._meant = _table({b"": self._size, **dict(pairs)}, self._size)
 
     def exact(self, words: tf.Tensor) -> tf.Tensor:
-        """Returns the ids of words as they were typed."""
+        """Returns the int64 ids of words as they were typed. One that is neither known nor real gets `UNKNOWN`."""
         return self._ids.lookup(words)
 
-    def __call__(self, words: tf.Tensor) -> tf.Tensor:
-        """Returns int64 ids. A word that is neither known, real nor a typo gets `UNKNOWN`."""
-        ids = self.exact(words)
+    def mend(self, words: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        """Returns the `exact` ids of some words, with those of the words that their typos were meant as."""
         if not self._mend:
             return ids
         unknown = true_places(tf.equal(ids, UNKNOWN))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfmodels import storage
@@ -45,6 +46,13 @@ class Preprocessor:
     def split(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
         """Returns `split_words` of raw texts, in the graph."""
         return split_words(texts, self.max_tokens, self.clean_mail)
+
+    def with_words(self, words: Sequence[str]) -> "Preprocessor":
+        """Returns a copy whose vocabulary ends with some further words, which no text had."""
+        vocabulary = Vocabulary([*self.vocabulary.words, *words], np.pad(self.vocabulary.counts, (0, len(words))))
+        if (model := self.topic_model) is not None:
+            model = dataclasses.replace(model, phi=np.pad(model.phi, [(0, len(words)), (0, 0)]))
+        return dataclasses.replace(self, vocabulary=vocabulary, topic_model=model)
 
     def encode(self, texts: Sequence[str]) -> Documents:
         """Returns texts as the ids of their words."""

@@ -13,7 +13,16 @@ from tfmodels.storage import read_json, remove, write_json
 
 RUN_FORMAT = 1
 
-_RESULTS = ("metrics.json", "report.html", "vectors.txt", "checkpoints", "tensorboard", "folds", "predictions")
+_RESULTS = (
+    "metrics.json",
+    "report.html",
+    "vectors.txt",
+    "checkpoints",
+    "tensorboard",
+    "folds",
+    "validation_predictions.csv",
+    "test_predictions.csv",
+)
 
 
 @dataclass(frozen=True)

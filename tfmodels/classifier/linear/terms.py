@@ -10,10 +10,10 @@ from scipy import sparse
 from tfmodels.settings import ClassifierSettings
 from tfmodels.svm import Svm, fit_svm
 from tfmodels.text.documents import Documents
-from tfmodels.text.layout import Layout, column, true_places
+from tfmodels.text.layout import Layout, column
 from tfmodels.text.spelling import character_ngrams
 from tfmodels.text.stop_words import find_stop_words
-from tfmodels.text.tables import QuantizedTable
+from tfmodels.text.tables import QuantizedTable, frozen
 from tfmodels.text.vocabulary import UNKNOWN, Vocabulary, word_table
 
 _MOST_PAIRS, _MOST_NGRAMS = 200_000, 40_000
@@ -59,8 +59,9 @@ class Terms:
         wanted = len(documents.ids) <= _NGRAM_TOKENS if settings.spelling is None else settings.spelling
         spelt = vocabulary.words if wanted and room > 0 else [""]
         grams, owners, values = character_ngrams(tf.constant(list(spelt)))
-        distinct, index, counts = (part.numpy() for part in tf.unique_with_counts(grams))
-        kept = np.argsort(-counts, kind="stable")[: max(room, 0)]
+        distinct, index = (part.numpy() for part in tf.unique(grams))
+        counts = np.bincount(index, vocabulary.counts[owners.numpy()] > 0, len(distinct))
+        kept = np.argsort(-counts, kind="stable")[: min(max(room, 0), np.count_nonzero(counts))]
         self.ngrams = [gram.decode() for gram in distinct[kept]]
         self.spellings = sparse.csr_matrix((values, (owners, index)), (self.words, len(distinct)))[:, kept]
 
@@ -115,13 +116,22 @@ class ServedTerms(tf.Module):
         pairs = np.append(terms.pairs, -1), np.append(terms.words + np.arange(len(terms.pairs)), self._size - 1)
         self._pairs = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(*pairs), self._size - 1)
         self._ngrams = word_table(terms.ngrams, missing=len(terms.ngrams)) if terms.ngrams else None
-        self._scales = tf.Variable(np.pad(model.scales, (0, len(terms.ngrams) + 1)), trainable=False)
+        self._scales = frozen(np.pad(model.scales, (0, len(terms.ngrams) + 1)))
         self._kernel = QuantizedTable(np.pad(weight * svm.weights, [(0, 1), (0, 0)]))
         some = svm.classes.shape[1] < len(svm.bias)
-        self._classes = tf.Variable(np.pad(svm.classes, [(0, 1), (0, 0)]).astype(np.int16), False) if some else None
+        self._classes = frozen(np.pad(svm.classes, [(0, 1), (0, 0)]).astype(np.int16)) if some else None
 
-    def __call__(self, words: tf.Tensor, ids: tf.Tensor, layout: Layout, gates: tf.Tensor | None = None) -> tf.Tensor:
-        """Returns `[batch, classes]` margins of `[tokens]` words and ids. `[tokens]` gates scale what each brings."""
+    def spell(self, words: tf.Tensor, rows: tf.Tensor, batch: tf.Tensor, gates: tf.Tensor | None = None) -> tf.Tensor:
+        """Returns the `[batch, classes]` that the n-grams of some new words bring to their rows."""
+        if self._ngrams is None:
+            return tf.zeros([batch, len(self._bias)])
+        grams, owners, values = character_ngrams(words)
+        values *= self._unknown_scale if gates is None else self._unknown_scale * tf.gather(gates, owners)
+        weights = self._kernel(self._ngrams.lookup(grams) + self._terms, column(values))
+        return tf.math.unsorted_segment_sum(weights, tf.gather(rows, owners), batch)
+
+    def __call__(self, ids: tf.Tensor, layout: Layout, spelt: tf.Tensor, gates: tf.Tensor | None = None) -> tf.Tensor:
+        """Returns `[batch, classes]` margins, given what `spell` did. `[tokens]` gates scale what each id brings."""
         previous = tf.where(layout.positions > 0, tf.roll(ids, 1, 0), np.int64(self._words))
         starts = tf.cast(layout.rows, tf.int64) * self._size
         found = tf.concat([starts + ids, starts + self._pairs.lookup(previous * self._words + ids)], 0)
@@ -131,21 +141,13 @@ class ServedTerms(tf.Module):
         squares = tf.math.unsorted_segment_sum(tf.square(values), rows, layout.batch)
         if gates is not None:
             values *= tf.math.unsorted_segment_mean(tf.tile(gates, [2]), index, tf.size(cells))
-        if self._ngrams is not None:
-            new = true_places(tf.equal(ids, UNKNOWN))
-            grams, owners, shares = character_ngrams(tf.gather(words, new))
-            owners = tf.gather(new, owners)
-            shares *= self._unknown_scale if gates is None else self._unknown_scale * tf.gather(gates, owners)
-            terms = tf.concat([terms, self._ngrams.lookup(grams) + self._terms], 0)
-            rows = tf.concat([rows, tf.gather(tf.cast(layout.rows, tf.int64), owners)], 0)
-            values = tf.concat([values, shares], 0)
         weights, classes = self._kernel(terms, column(values)), len(self._bias)
         if self._classes is None:
             sums = tf.math.unsorted_segment_sum(weights, rows, layout.batch)
         else:
             places = column(rows * classes) + tf.cast(tf.gather(self._classes, terms), tf.int64)
             sums = tf.reshape(tf.math.unsorted_segment_sum(weights, places, layout.batch * classes), [-1, classes])
-        return sums * column(tf.math.rsqrt(squares + 1e-12)) + self._bias
+        return (sums + spelt) * column(tf.math.rsqrt(squares + 1e-12)) + self._bias
 
 
 def _rarity(holders: np.ndarray, documents: int) -> np.ndarray:

@@ -35,16 +35,14 @@ class _Model:
             kept, lengths = noise.drop_words(batch.lengths, step)
             mask = noise.dropout_mask(tf.size(lengths), self.network.feature_width, step)
         ids = tf.gather(batch.ids, kept)
-
-        def look_up(keys: tf.Tensor) -> tf.Tensor:
-            if self._contextual:
-                vectors, words = tf.gather(tf.reshape(batch.states, [-1, self._width]), keys), ids
-            else:
-                vectors, words = self.table(keys), keys
-            return noise.perturb(vectors, words, step) if noise else vectors
-
-        texts = Texts(kept if self._contextual else ids, ids, Layout.of(lengths), batch.topics)
-        return self.network.logits(texts, look_up, dropout_mask=mask)
+        if self._contextual:
+            words, index = ids, tf.range(tf.size(ids))
+            vectors = tf.gather(tf.reshape(batch.states, [-1, self._width]), kept)
+        else:
+            words, index = tf.unique(ids)
+            vectors = self.table(words)
+        vectors = noise.perturb(vectors, words, step) if noise else vectors
+        return self.network.logits(Texts(vectors, index, ids, Layout.of(lengths), batch.topics), dropout_mask=mask)
 
 
 class Trainer:
