@@ -124,7 +124,7 @@ class ClassifierSettings(TopicSettings):
     teacher: str | None = None
     variants: int = _bounded(5000, at_least=0)
     filter_widths: tuple[int, ...] = _bounded((1, 2, 3), at_least=1)
-    filters: int = _bounded(96, at_least=1)
+    filters: int = _bounded(64, at_least=1)
     lstm_units: int | None = _bounded(192, at_least=1)
     lstm_pooling: Literal["last", "max"] = "max"
     mean_vector: bool = True

@@ -39,6 +39,8 @@ class ExpandedMatrices(tf.saved_model.experimental.TrackableResource):
         scales = np.maximum(np.abs(matrices).max(axis=1, keepdims=True), 1e-30) / 127
         self._values = tf.Variable(np.rint(matrices / scales).astype(np.int8), trainable=False)
         self._scales = tf.Variable(scales.astype(np.float32), trainable=False)
+        self._track_trackable(self._values, "values")
+        self._track_trackable(self._scales, "scales")
         self._shape, self._name = matrices.shape, f"expanded_{uuid.uuid4().hex}"
         self._initialize()
 
