@@ -22,7 +22,7 @@ def csv_fields(answer: Mapping[str, Any], metadata: Mapping[str, Any]) -> dict[s
 
 def summary(metrics: Mapping[str, Any], metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Yields the headings and lines of a finished run."""
-    return plain_lines(metrics)
+    return plain_lines({part: metrics[part] for part in ("test", "training") if part in metrics})
 
 
 def result_table(records: Sequence[Mapping[str, Any]], where: Sequence[str]) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from tfmodels.exports.loading import read_metadata
 from tfmodels.exports.revising import amend
 
 _PREFIX = "variables/variables"
@@ -36,4 +37,10 @@ def replace_variables(folder: Path, values: Mapping[str, np.ndarray]) -> None:
             prefix=str(prefix), tensor_names=[*values], shape_and_slices=[""] * len(values), tensors=tensors
         )
         del tensors
-        amend(folder, {}, {str(path.relative_to(scratch)): path.read_bytes() for path in prefix.parent.iterdir()})
+        files = {str(path.relative_to(scratch)): path.read_bytes() for path in prefix.parent.iterdir()}
+    # A model written beside a GPU has a file for each device, which would keep the old values.
+    listed = read_metadata(folder)["files"]
+    stale = [name for name in listed if name.startswith(_PREFIX) and name not in files]
+    amend(folder, {"files": {name: entry for name, entry in listed.items() if name not in stale}}, files)
+    for name in stale:
+        (folder / name).unlink()
