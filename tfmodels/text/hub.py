@@ -14,7 +14,7 @@ import numpy as np
 import safetensors
 
 from tfmodels.errors import TfmodelsError
-from tfmodels.settings import DEFAULT_VECTORS, MULTILINGUAL_VECTORS
+from tfmodels.settings import ACCURATE_VECTORS, DEFAULT_VECTORS, MULTILINGUAL_VECTORS
 
 _log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 _REVISIONS = {
     DEFAULT_VECTORS: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     MULTILINGUAL_VECTORS: "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",
-    "intfloat/e5-small-v2": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    ACCURATE_VECTORS: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
 }
 # The CRC-32s of embeddings.LayerNorm.bias, as float16, in e5-small-v2 and e5-base-v2.
 _E5_CHECKSUMS = (0x63E52B25, 0xC74FF602)
