@@ -25,7 +25,7 @@ from sklearn.svm import LinearSVC
 
 from tfmodels.classifier.calibration import abstention_threshold, fit_temperature
 from tfmodels.classifier.evaluation import answer
-from tfmodels.data.corpus import Rows
+from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.errors import TfmodelsError
@@ -137,26 +137,23 @@ def next_labels(folder: Path) -> None:
     axes = figures.Axis("Labelled rows", "whole"), figures.Axis("Test accuracy", "percent")
     (Path(__file__).parents[2] / "docs/labels.svg").write_bytes(figures.chart(*axes, marks, (560, 340)))
 
-    print("| Model | 700 chosen | 700 random | 1,600 random |\n|---|---|---|---|")
-    print(f"| The linear model | {ours[700]:.1%} | {theirs[700]:.1%} | {theirs[1600]:.1%} |")
-    test = _write(folder / "test.csv", zip(corpus.test.texts, _labels(corpus.test), strict=True))
+    print("| Model | 700 chosen | 1,600 random |\n|---|---|---|")
+    print(f"| The linear model of the curve | {ours[700]:.1%} | {theirs[1600]:.1%} |")
     for title, blanks in (("`train` on the labelled rows alone", False), ("`train` on the whole sheet", True)):
-        scores = []
-        for name, rows in (("chosen", chosen[:700]), ("random", drawn[0][:700]), ("random", drawn[0][:1600])):
-            run, filled = folder / f"{name}-{len(rows)}{'-sheet' * blanks}", set(rows.tolist())
-            lines = [(texts[row], labels[row] * (row in filled)) for row in range(pool) if blanks or row in filled]
-            data = _write(run.with_suffix(".csv"), lines)
-            scores.append(train(run, ["--data", str(data), "--test", str(test)])["accuracy"])
-        print(f"| {title} | {' | '.join(f'{score:.1%}' for score in scores)} |", flush=True)
+        scores = [
+            _train_on(corpus, rows, folder / f"{name}{'-sheet' * blanks}", blanks=blanks)
+            for name, rows in (("chosen-700", chosen[:700]), ("random-1600", drawn[0][:1600]))
+        ]
+        print(f"| {title} | {scores[0]:.1%} | {scores[1]:.1%} |", flush=True)
 
 
 def drift(folder: Path) -> None:
-    """Trains on 3,000 of Banking77's rows, and looks for drift in samples of the others."""
+    """Trains on 1,600 of Banking77's rows, and looks for drift in samples of the others."""
     corpus, random = load_corpus(Source(dataset="banking77")), np.random.default_rng(0)
-    learned, rest = map(corpus.train.take, np.split(random.permutation(len(corpus.train)), [3000]))
-    data = _write(folder / "drift.csv", zip(learned.texts, _labels(learned), strict=True))
-    train(folder / "drift", ["--data", str(data)])
-    model, texts = ServedModel(folder / "drift/model"), np.array(rest.texts, object)
+    learned, others = np.split(random.permutation(len(corpus.train)), [1600])
+    _train_on(corpus, learned, folder / "random-1600", blanks=False)
+    model, rest = ServedModel(folder / "random-1600/model"), corpus.train.take(others)
+    texts = np.array(rest.texts, object)
     additions = {
         "all of the same kind": texts,
         "100 more of them about top-ups": texts[["top_up" in label for label in _labels(rest)]],
@@ -170,6 +167,14 @@ def drift(folder: Path) -> None:
             report = measure_drift(model, read_profile(model), sample, answer(model, sample), np.ones(500, bool))
             findings.append(report["findings"])
         print(f"| {title} | {sum(map(bool, findings))} of 20 | {' '.join(next(filter(None, findings), []))} |")
+
+
+def _train_on(corpus: Corpus, rows: np.ndarray, run: Path, *, blanks: bool) -> float:
+    """Returns the test accuracy of `train` on these labelled rows, and perhaps the others with blank labels."""
+    filled, pairs = set(rows.tolist()), enumerate(zip(corpus.train.texts, _labels(corpus.train), strict=True))
+    lines = [(text, label if row in filled else "") for row, (text, label) in pairs if blanks or row in filled]
+    test = _write(run.with_name("test.csv"), zip(corpus.test.texts, _labels(corpus.test), strict=True))
+    return train(run, ["--data", str(_write(run.with_suffix(".csv"), lines)), "--test", str(test)])["accuracy"]
 
 
 def _recalibrated(export: Path, texts: Sequence[str], labels: Sequence[str]) -> ServedModel:
