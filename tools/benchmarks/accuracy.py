@@ -1,26 +1,37 @@
-"""Prints the accuracy of the presets and of their peers on the same splits, and what each costs on TREC.
+"""Prints the accuracy of the presets and of their peers on the same splits.
 
-It is resumable, and several copies can share the work. The costs mean something only on a quiet machine.
+It is resumable, and several copies can share the work.
 """
 
 import argparse
 import dataclasses
 import functools
 import tempfile
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from tools.benchmarks import measure_classifiers, peers, trials
+from tfmodels.metrics import auroc, calibration_error
+from tfmodels.storage import read_arrays
+from tools.benchmarks import peers, trials
 from tools.benchmarks.trials import Trial
 
 RUNS = {"mr": 2, "subj": 2, "cr": 5, "mpqa": 5, "trec": 3, "banking77": 1, "clinc150": 1}
 """How many of the ten folds are run, or how many seeds where a set has test rows."""
 
-FEW_LABELS = {"banking77": 770, "trec": 200, "cr": 200}
-FEW_LABEL_RUNS = 2
+TICKETS = {
+    "complaints": [Trial("complaints", seed) for seed in range(3)],
+    "issues": [Trial("issues", seed) for seed in range(3)],
+}
+FEW_LABELS = {
+    **{
+        f"complaints, {rows} rows": [Trial("complaints", draw, labelled=rows, balanced=False) for draw in range(3)]
+        for rows in (64, 200)
+    },
+    **{name: [Trial(name, seed) for seed in range(3)] for name in ("curekart", "sofmattress", "banking77_10")},
+    "banking77_10, with texts": [Trial("banking77_10", 0, unlabeled=True)],
+}
 PRESETS = {"default": {}, "accurate": {"preset": "accurate"}}
 
 
@@ -30,8 +41,7 @@ def fit_peer(peer: peers.Peer, trial: Trial, folder: Path) -> dict[str, np.ndarr
     labels = sorted({name for (name,) in corpus.train.labels})
     with tempfile.TemporaryDirectory() as scratch:
         answers = np.array(peer(corpus, Path(scratch))(corpus.test.texts))
-    truth = [labels.index(name) for (name,) in corpus.test.labels]
-    return {"probabilities": answers[:, None] == labels, "truth": np.array(truth)}
+    return {"probabilities": answers[:, None] == labels, "truth": trials.true_classes(corpus, labels)}
 
 
 def accuracy_table(
@@ -53,54 +63,46 @@ def accuracy_table(
     trials.print_table(["Accuracy, %", *columns], rows)
 
 
-def cost_table(others: Mapping[str, peers.Peer], folder: Path) -> None:
-    """Prints each model's training time, size and time for one text, on TREC."""
-    costs, corpus = {}, Trial("trec", 0).corpus()
-    for name in PRESETS:
-        seconds = measure_classifiers.train(folder / name, ["--dataset", "trec", "--preset", name])["seconds"]
-        costs[name] = {"seconds": seconds, **measure_classifiers.serving_cost(folder / name / "model", "trec")}
-    for name, peer in others.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            started = time.perf_counter()
-            predict = peer(corpus, Path(scratch))
-            costs[name] = {
-                "seconds": time.perf_counter() - started,
-                "export_mb": measure_classifiers.megabytes(Path(scratch, "model")),
-                "one_text_ms": measure_classifiers.median_ms(predict, corpus.train.texts[:500]),
-            }
-    rows = [
-        [name, f"{cost['seconds']:.1f} s", f"{cost['export_mb']:.0f} MB", f"{cost['one_text_ms']:.2g} ms"]
-        for name, cost in costs.items()
-    ]
-    trials.print_table(["On TREC", "Training", "Size", "One text"], rows)
+def confidence_table(folder: Path) -> None:
+    """Prints how honest the default's confidence is, and how well it tells out-of-scope texts from the others."""
+    rows = []
+    for name in ("trec", "banking77", "clinc150", "curekart", "sofmattress"):
+        paths = [path for seed in range(3) if (path := Trial(name, seed).path(folder)).exists()]
+        errors, areas = [], []
+        for answers in map(read_arrays, map(str, paths)):
+            confidence = answers["probabilities"].max(axis=1)
+            errors.append(calibration_error(confidence, answers["probabilities"].argmax(axis=1) == answers["truth"]))
+            areas += [auroc(confidence, answers["out_of_scope"])] if len(answers["out_of_scope"]) else []
+        rows.append([name, *(f"{np.mean(values):.3f}" if values else "" for values in (errors, areas))])
+    trials.print_table(["Default preset", "Calibration error", "Out-of-scope AUROC"], rows)
 
 
 def main() -> None:
     """Fits what is missing, and prints the tables."""
-    models, tables = (*PRESETS, "svm", "fasttext", "model2vec"), ("accuracy", "few-labels", "cost")
+    models, tables = (*PRESETS, "svm", "svm-stop-words", "fasttext", "model2vec"), ("short", "tickets", "few-labels")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
-    parser.add_argument("--sets", nargs="+", choices=RUNS, default=RUNS)
-    parser.add_argument("--runs", type=int, help="folds or seeds for every set")
+    parser.add_argument("--sets", nargs="+", help="only the columns of these named sets")
+    parser.add_argument("--runs", type=int, help="at most this many folds, seeds or draws")
     parser.add_argument("--fit", nargs="*", choices=models, default=models, help="others show what has finished")
     parser.add_argument("--static-model", help="model2vec's vectors, in place of ones distilled from MiniLM")
     parser.add_argument("--folder", type=Path, default=Path("runs/trials"))
     flags = parser.parse_args()
 
-    model2vec = functools.partial(peers.model2vec, vectors=flags.static_model or peers.distilled(flags.folder))
-    others = {"svm": peers.svm, "fasttext": peers.fast_text, "model2vec": model2vec}
-    if "accuracy" in flags.tables:
-        columns = {name: [Trial(name, run) for run in range(flags.runs or RUNS[name])] for name in flags.sets}
-        accuracy_table(columns, others, flags)
-    if "few-labels" in flags.tables:
-        columns = {
-            f"{name}, {rows} rows": [Trial(name, run, labelled=rows) for run in range(flags.runs or FEW_LABEL_RUNS)]
-            for name, rows in FEW_LABELS.items()
-            if name in flags.sets
-        }
-        accuracy_table(columns, others, flags)
-    if "cost" in flags.tables:
-        cost_table(others, flags.folder / "cost")
+    others = {
+        "svm": peers.svm,
+        "svm-stop-words": functools.partial(peers.svm, stop_words=True),
+        "fasttext": peers.fast_text,
+        "model2vec": functools.partial(
+            peers.model2vec, vectors=lambda: flags.static_model or peers.distilled(flags.folder)
+        ),
+    }
+    short = {name: [Trial(name, run) for run in range(runs)] for name, runs in RUNS.items()}
+    for table in flags.tables:
+        columns = dict(zip(tables, (short, TICKETS, FEW_LABELS), strict=True))[table].items()
+        wanted = {name: runs[: flags.runs] for name, runs in columns if not flags.sets or runs[0].dataset in flags.sets}
+        accuracy_table(wanted, others, flags)
+    confidence_table(flags.folder)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import fasttext
-from model2vec import StaticModel
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
@@ -25,10 +24,11 @@ _TOKEN = r"\w+|[^\w\s]"
 sys.modules["triton"] = None  # PyTorch's GPU compiler has an LLVM that crashes beside TensorFlow's
 
 
-def svm(corpus: Corpus, folder: Path) -> Predict:
-    """TF-IDF of words and pairs, and a linear SVM."""
-    features = TfidfVectorizer(token_pattern=_TOKEN, ngram_range=(1, 2), sublinear_tf=True)
-    model = make_pipeline(features, LinearSVC(random_state=0)).fit(*_columns(corpus.train, corpus.validation))
+def svm(corpus: Corpus, folder: Path, *, stop_words: bool = False) -> Predict:
+    """A linear SVM on the TF-IDF of words and pairs, or of words without English stop words."""
+    options = {"stop_words": "english"} if stop_words else {"token_pattern": _TOKEN, "ngram_range": (1, 2)}
+    model = make_pipeline(TfidfVectorizer(sublinear_tf=True, **options), LinearSVC(random_state=0))
+    model.fit(*_columns(corpus.train, corpus.validation))
     (folder / "model").write_bytes(pickle.dumps(model))
     return model.predict
 
@@ -55,11 +55,12 @@ def fast_text(corpus: Corpus, folder: Path) -> Predict:
     return lambda texts: [name.removeprefix("__label__") for (name,) in model.predict(list(map(spaced, texts)))[0]]
 
 
-def model2vec(corpus: Corpus, folder: Path, vectors: str) -> Predict:
-    """The classifier of model2vec at its defaults, over the static model `vectors`."""
+def model2vec(corpus: Corpus, folder: Path, vectors: Callable[[], str]) -> Predict:
+    """The classifier of model2vec at its defaults, over the static model that `vectors` names."""
+    from model2vec import StaticModel
     from model2vec.train import StaticModelForClassification  # loads PyTorch, which the other peers do without
 
-    classifier = StaticModelForClassification.from_static_model(model=StaticModel.from_pretrained(vectors))
+    classifier = StaticModelForClassification.from_static_model(model=StaticModel.from_pretrained(vectors()))
     texts, labels = _columns(corpus.validation)
     pipeline = classifier.fit(*_columns(corpus.train), X_val=texts, y_val=labels).to_pipeline()
     pipeline.save_pretrained(str(folder / "model"))

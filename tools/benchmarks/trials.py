@@ -15,21 +15,20 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
-import scipy.special
 import tensorflow as tf
-from tfmodels.classifier.fitting import fit_classifier
 
-from tfmodels.classifier.inputs.states import EncodedTexts
+from tfmodels.classifier.fitting import fit_classifier
+from tfmodels.classifier.train import serve
 from tfmodels.data import splits
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.data.splits import shuffled
 from tfmodels.reports.tensorboard import Board
-from tfmodels.settings import make_settings
-from tfmodels.storage import read_arrays, write_arrays
+from tfmodels.settings import Settings, make_settings
+from tfmodels.storage import lock, read_arrays, write_arrays
+from tfmodels.text.tokenizer import to_strings
 from tfmodels.topics.records import prepare, records_key
 from tfmodels.training.run_folder import RunFolder
 
@@ -50,7 +49,8 @@ class Trial:
         dataset: A named set.
         number: The seed, and also the fold of `train --folds 10` where the set has no test rows of its own.
         settings: Those that differ from the defaults.
-        labelled: If given, only this many rows keep their labels, as evenly among the classes as can be.
+        labelled: If given, only this many rows keep their labels.
+        balanced: Whether those are spread among the classes as evenly as can be, or drawn at random.
         unlabeled: Whether the rows that lose their labels are still given, as texts.
         transductive: Whether the topic model also reads the test texts.
     """
@@ -61,48 +61,63 @@ class Trial:
     labelled: int | None = None
     unlabeled: bool = False
     transductive: bool = False
+    balanced: bool = True
 
-    def corpus(self) -> Corpus:
-        """Returns the trial's rows, split."""
-        corpus = named(self.dataset)
+    def corpus(self, settings: Settings | None = None) -> Corpus:
+        """Returns the trial's rows, split as `train` would with these settings; by default, with validation rows."""
+        corpus, share = named(self.dataset), settings.validation_share if settings else lambda _: 0.1
         if not len(corpus.test):
-            corpus = list(splits.folds(corpus, FOLDS, validation_fraction=0 if self.labelled else 0.1))[self.number]
+            fraction = 0 if self.labelled else share(len(corpus.train))
+            corpus = list(splits.folds(corpus, FOLDS, validation_fraction=fraction))[self.number]
         if self.labelled:
             rows, seen, turns = corpus.train, Counter(), {}
             for row in shuffled(rows, self.number):
-                seen[rows.labels[row]] += 1
+                seen[rows.labels[row]] += self.balanced
                 turns[row] = seen[rows.labels[row]]
             order = sorted(turns, key=turns.get)
             others = rows.take(order[self.labelled :]).texts if self.unlabeled else ()
             corpus = dataclasses.replace(
                 corpus, train=rows.take(order[: self.labelled]), validation=Rows(), unlabeled=others
             )
-        corpus = splits.split(corpus, validation_fraction=0.1, test_fraction=0)
+        elif self.unlabeled:  # a few-shot split, with the texts of the set that it was drawn from
+            corpus = dataclasses.replace(corpus, unlabeled=named(self.dataset.partition("_")[0]).train.texts)
+        corpus = splits.split(corpus, validation_fraction=share(len(corpus.train)), test_fraction=0)
         return dataclasses.replace(corpus, unlabeled=corpus.test.texts) if self.transductive else corpus
 
     def path(self, folder: Path) -> Path:
         """Returns the file of the trial's answers."""
         digest = hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()[:10]
-        few = f"-{self.labelled}-{'with' if self.unlabeled else 'without'}-texts" if self.labelled else ""
+        few = f"-{self.labelled}{'-random' * (not self.balanced)}" * bool(self.labelled) + "-texts" * self.unlabeled
         return folder / f"{self.dataset}{few}{'-transductive' * self.transductive}-{self.number}-{digest}.npz"
 
 
 def fit(trial: Trial, folder: Path) -> dict[str, np.ndarray]:
-    """Returns the test rows' probabilities, computed as an export would, and their classes."""
-    corpus, settings = trial.corpus(), make_settings({"seed": trial.number, **trial.settings})
-    records = folder / "records" / records_key(corpus, settings)[:16]
-    records.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(f"{records}.lock"):
-        labels = list(prepare(corpus, settings, str(records)).labels)
-    encoded = EncodedTexts(named(trial.dataset), folder / f"{trial.dataset}-{Path(settings.vectors).name}.states")
+    """Returns the test rows' probabilities and classes, and the confidence in any out-of-scope texts, as served."""
+    settings = make_settings({"seed": trial.number, **trial.settings})
+    corpus = trial.corpus(settings)
+    shared, cache = RunFolder(str(folder / "records" / records_key(corpus, settings)[:16])), folder / "states"
+    for path in (Path(shared.path), cache / trial.dataset):
+        path.mkdir(parents=True, exist_ok=True)
+    with lock(shared.path):
+        prepared = prepare(corpus, settings, shared)
     with tempfile.TemporaryDirectory() as scratch:
-        board, strategy = Board(scratch, enabled=False), tf.distribute.get_strategy()
-        fitted = fit_classifier(corpus, settings, str(records), RunFolder(scratch), strategy, board, encoded)
+        run = RunFolder(scratch, cache=str(cache / trial.dataset), given_records=shared.records)
+        fitted = fit_classifier(prepared, settings, run, tf.distribute.get_strategy(), Board(scratch, enabled=False))
+    classify = tf.function(serve(fitted).classify, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+    texts, labels = [*corpus.test.texts, *corpus.out_of_scope], prepared.preprocessor.labels
+    batches = (to_strings(texts[start : start + 128]) for start in range(0, len(texts), 128))
+    probabilities = np.concatenate([classify(batch)["probabilities"] for batch in batches])
     return {
-        "probabilities": scipy.special.softmax(fitted.served.logits(corpus.test.texts), axis=1),
-        "truth": np.array([labels.index(name) for (name,) in corpus.test.labels]),
+        "probabilities": probabilities[: len(corpus.test)],
+        "truth": true_classes(corpus, labels),
+        "out_of_scope": probabilities[len(corpus.test) :].max(axis=1),
         "epochs": np.array(fitted.fits[0].best_epoch),
     }
+
+
+def true_classes(corpus: Corpus, labels: Sequence[str]) -> np.ndarray:
+    """Returns each test row's place among the labels, or -1 where training never saw its label."""
+    return np.array([labels.index(name) if name in labels else -1 for (name,) in corpus.test.labels])
 
 
 def run(trials: Iterable[Trial], folder: Path, fit: Callable[[Trial, Path], dict[str, Any]] = fit) -> None:
@@ -110,13 +125,11 @@ def run(trials: Iterable[Trial], folder: Path, fit: Callable[[Trial, Path], dict
     folder.mkdir(parents=True, exist_ok=True)
     for trial in trials:
         path, started = trial.path(folder), time.perf_counter()
-        try:
-            with filelock.FileLock(f"{path}.lock", blocking=False):
-                if not path.exists():
-                    write_arrays(str(path), fit(trial, folder))
-                    print(f"{trial} took {time.perf_counter() - started:.0f} s.", file=sys.stderr)
-        except filelock.Timeout:
-            continue
+        (claim := path.with_suffix(".lock")).mkdir(exist_ok=True)
+        with lock(claim, wait=False) as won:
+            if won and not path.exists():
+                write_arrays(str(path), fit(trial, folder))
+                print(f"{trial} took {time.perf_counter() - started:.0f} s.", file=sys.stderr)
 
 
 def right_rows(runs: Iterable[Sequence[Trial]], folder: Path) -> list[np.ndarray]:

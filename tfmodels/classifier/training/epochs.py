@@ -25,7 +25,8 @@ from tfmodels.training.strategy import agree
 
 _STEPS_PER_AVERAGE = 25
 _MIN_STEPS = 300  # before this, a handful of validation rows would stop a small model that has hardly begun
-_FIXED_EPOCHS = 12
+_FIXED_EPOCHS, _STEPS_PER_CLASS = 12, 6
+_TRAINING_PER_SAVING = 20
 _MIN_GAIN = 0.002
 _DIVERGED = 50
 
@@ -56,7 +57,8 @@ class Epochs:
         """Returns the epochs for a fit that no validation rows will stop. Averaging makes a few too many harmless."""
         if not (self.settings.validation_fraction and self.settings.min_validation_rows):
             return self.settings.epochs
-        return min(max(_FIXED_EPOCHS, math.ceil(_MIN_STEPS * self._batch_size(rows) / rows / 2)), self.settings.epochs)
+        steps = max(_MIN_STEPS / 2, _STEPS_PER_CLASS * len(self.start.class_weights))
+        return min(max(_FIXED_EPOCHS, math.ceil(steps * self._batch_size(rows) / rows)), self.settings.epochs)
 
     def logits(self, level: str, batches: tf.data.Dataset) -> np.ndarray:
         """Returns the logits of the level's latest network, in the order of the rows' numbers."""
@@ -85,15 +87,21 @@ class Epochs:
         context, seed = input_context(self.strategy), self.settings.seed
         batches = iter(reader.training(context, batch_size=size, steps=steps, epochs=remaining, seed=seed))
         validation = reader.whole("validation", most_held_out(reader.classes)) if validate else None
+        next_save = 0.0
+
+        def finished() -> bool:
+            return len(history) >= epochs or len(history) - _best_epoch(history, steps) >= self.settings.patience
+
         with progress_bar(name.capitalize(), epochs * steps, unit="step", initial=len(history) * steps) as bar:
-            while len(history) < epochs and len(history) - _best_epoch(history, steps) < self.settings.patience:
+            while not finished():
                 scores = self._train_epoch(trainer, batches, len(history), steps, bar)
                 history.append(scores if validation is None else {**scores, **self._validate(trainer, validation)})
                 if _best_epoch(history, steps) == len(history):
                     best = [weight.numpy() for weight in trainer.kept]
-                checkpoint.save(
-                    {"history": json.dumps(history), **{f"best_{n}": value for n, value in enumerate(best)}}
-                )
+                if (now := time.perf_counter()) >= next_save or finished():
+                    kept = {f"best_{n}": value for n, value in enumerate(best)}
+                    checkpoint.save({"history": json.dumps(history), **kept})
+                    next_save = now + _TRAINING_PER_SAVING * (time.perf_counter() - now)
                 self.board.scalars({f"{name}/{key}": value for key, value in history[-1].items()}, len(history))
                 shown = "validation_accuracy" if validate else "accuracy"
                 bar.set_postfix_str(f"epoch {len(history)}, {shown.replace('_', ' ')} {history[-1][shown]:.1%}", False)
