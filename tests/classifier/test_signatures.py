@@ -72,3 +72,41 @@ def test_deleting_the_top_tokens_hurts_more_than_deleting_random_ones(model, sam
     scores = {name: probabilities(model, *each)[chosen].mean() for name, each in texts.items()}
     assert scores["none"] - scores["top"] > 3 * (scores["none"] - scores["random"]) > 0
     assert all(", " in topic for topic in explained["topics"][:, 0])
+
+
+NEW_MESSAGE = "please update my surname"
+
+
+@pytest.mark.parametrize(
+    "mail",
+    [
+        f"{NEW_MESSAGE}\n\nOn Monday, Support wrote:\n> We have reset your password.",
+        f"{NEW_MESSAGE}\n\n-----Original Message-----\nFrom: Support\nWe have reset your password.",
+        f"<div>{NEW_MESSAGE}</div><blockquote>We have reset your password.</blockquote>",
+    ],
+)
+def test_the_new_message_decides_and_not_the_quoted_trail(model, mail):
+    np.testing.assert_allclose(probabilities(model, mail), probabilities(model, NEW_MESSAGE), atol=1e-5)
+    assert model.run([mail])["label"][0] != "login"
+
+
+def test_a_typo_leaves_the_answer_as_it_was(model):
+    assert model.run(["my card was delcined"])["label"][0] == "card_declined"
+    np.testing.assert_allclose(*probabilities(model, "my card was delcined", "my card was declined"), atol=1e-5)
+
+
+def test_gibberish_and_pleasantries_abstain(model):
+    random, letters = np.random.default_rng(0), list("abcdefghijklmnopqrstuvwxyz")
+    texts = [" ".join("".join(random.choice(letters, size)) for size in random.integers(2, 9, 4)) for _ in range(200)]
+    assert model.run([*texts, "thanks very much"])["abstain"].all()
+
+
+def test_the_shortcut_for_known_words_changes_no_answer(model, sample):
+    alone = probabilities(model, *sample[0][:40])
+    np.testing.assert_allclose(probabilities(model, "qzxv", *sample[0][:40])[1:], alone, atol=1e-5)
+
+
+def test_the_label_signature_is_part_of_the_default_one(model, sample):
+    brief, whole = model.run(sample[0][:9], "label"), model.run(sample[0][:9])
+    assert brief.keys() == {"label", "confidence", "abstain", "truncated"}
+    assert all(brief[name].tolist() == whole[name].tolist() for name in brief)

@@ -22,15 +22,17 @@ from tfmodels.data.source import Source
 from tfmodels.exports.loading import ServedModel
 
 
-def run_command(*arguments: object, output: object = sys.stderr) -> dict[str, float]:
-    """Runs a tfmodels command in a process of its own. Returns its wall time and peak memory."""
+def run_command(*arguments: object, output: object = sys.stderr, tree: Path | None = None) -> dict[str, float]:
+    """Runs a tfmodels command in a process of its own, from `tree` if given. Returns its times and peak memory."""
     started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "tfmodels", *map(str, arguments)], stdout=output)
+    place = {"cwd": tree, "env": os.environ | {"PYTHONPATH": str(tree)}} if tree else {}
+    process = subprocess.Popen([sys.executable, "-m", "tfmodels", *map(str, arguments)], stdout=output, **place)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"tfmodels {arguments[0]} failed.")
     gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
-    return {"seconds": time.perf_counter() - started, "peak_gb": gigabytes}
+    processor = usage.ru_utime + usage.ru_stime
+    return {"seconds": time.perf_counter() - started, "processor_seconds": processor, "peak_gb": gigabytes}
 
 
 def train(folder: Path, flags: list[str]) -> dict[str, float]:

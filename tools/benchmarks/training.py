@@ -5,13 +5,13 @@ Run it on a quiet machine: python -m tools.benchmarks.training
 """
 
 import argparse
-import math
-import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfmodels.classifier.inputs.batches import Batch, BatchReader
@@ -21,8 +21,10 @@ from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.layers.topic_inference import TopicInference
 from tfmodels.settings import ClassifierSettings, make_settings
+from tfmodels.text.layout import Layout
 from tfmodels.text.pretrained import PretrainedVectors, load_pretrained
 from tfmodels.topics.records import prepare
+from tfmodels.training.run_folder import RunFolder
 from tfmodels.training.strategy import make_strategy
 
 
@@ -56,7 +58,7 @@ def stock_network(settings: ClassifierSettings, start: Start) -> keras.Model:
 
 def padded(batches: tf.data.Dataset, start: Start, shortest: int) -> tf.data.Dataset:
     """Returns the batches as the stock network takes them, held in memory."""
-    inference = TopicInference(start.topic_model.theta, start.topic_model.phi, start.topic_model.window)
+    inference = TopicInference.of(start.topic_model)
 
     def pad(batch: Batch) -> tuple:
         length = tf.maximum(tf.reduce_max(batch.lengths), shortest)
@@ -64,7 +66,7 @@ def padded(batches: tf.data.Dataset, start: Start, shortest: int) -> tf.data.Dat
             tf.RaggedTensor.from_row_lengths(values, batch.lengths).to_tensor(
                 shape=tf.stack([-1, length, *values.shape[1:]])
             )
-            for values in (batch.ids, inference.word_topics(batch.ids, batch.lengths, batch.topics))
+            for values in (batch.ids, inference.topics(batch.ids, Layout.of(batch.lengths), batch.topics)[0])
         )
         return (
             tf.ensure_shape(ids, [None, None]),
@@ -75,22 +77,22 @@ def padded(batches: tf.data.Dataset, start: Start, shortest: int) -> tf.data.Dat
     return batches.map(pad).cache()
 
 
-def compare(dataset: str, model: str, steps: int | None, rounds: int) -> tuple[float, float]:
-    """Returns the median seconds for `steps` steps, or for an epoch, of the stock network and of ours."""
+def compare(dataset: str, model: str, steps: int, rounds: int) -> np.ndarray:
+    """Returns each round's seconds for `steps` steps of the stock network and of ours."""
     settings = make_settings({"model": model, "preset": "paper", "topic_sweeps": 5, "topic_embedding": "additive"})
     corpus, strategy = load_corpus(Source(dataset=dataset)), make_strategy(1)
-    steps = steps or math.ceil(len(corpus.train) / settings.batch_size)
     with tempfile.TemporaryDirectory() as records:
-        preprocessor = prepare(corpus, settings, records)
+        prepared = prepare(corpus, settings, RunFolder(records))
+        preprocessor = prepared.preprocessor
         vectors = PretrainedVectors(load_pretrained(settings.vectors, preprocessor.vocabulary, settings.vector_width))
-        start = make_start(corpus, preprocessor, vectors, settings)
-        reader = BatchReader(records, len(preprocessor.labels), settings.topics, len(corpus.train))
+        start = make_start(prepared, vectors, settings, taught=False)
+        reader = BatchReader(RunFolder(records).records, len(preprocessor.labels), settings.topics, len(corpus.train))
 
         def epoch(context: tf.distribute.InputContext) -> tf.data.Dataset:
             return reader.training(context, batch_size=settings.batch_size, steps=steps, epochs=range(1), seed=0)
 
         trainer, stock = Trainer(settings, "both", start, strategy), stock_network(settings, start)
-        ours = iter(strategy.distribute_datasets_from_function(lambda context: epoch(context).repeat()))
+        ours = iter(epoch(tf.distribute.InputContext()).repeat())
         theirs = padded(
             epoch(tf.distribute.InputContext()), start, max(settings.filter_widths) if model == "topcnn" else 1
         )
@@ -105,21 +107,26 @@ def compare(dataset: str, model: str, steps: int | None, rounds: int) -> tuple[f
                 started = time.perf_counter()
                 side(count)
                 seconds.append(time.perf_counter() - started)
-    return statistics.median(times[0][1:]), statistics.median(times[1][1:])
+    return np.array(times)[:, 1:]
 
 
 def main() -> None:
     """Alternates the two sides and prints their medians."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=15, help="TopCNN steps in a round")
+    parser.add_argument("--steps", type=int, default=15, help="steps in a round")
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
     print("| Work | Stock Keras | tfmodels | Times as fast |\n|---|---|---|---|")
-    for dataset in ("trec", "mr"):
-        stock, ours = (1e3 * seconds / flags.steps for seconds in compare(dataset, "topcnn", flags.steps, flags.rounds))
-        print(f"| TopCNN step, {dataset} | {stock:.0f} ms | {ours:.0f} ms | {stock / ours:.1f} |")
-    stock, ours = compare("trec", "toplstm", None, flags.rounds)
-    print(f"| TopLSTM epoch, trec | {stock:.1f} s | {ours:.1f} s | {stock / ours:.1f} |")
+    for dataset, model, steps in (
+        ("trec", "topcnn", flags.steps),
+        ("mr", "topcnn", flags.steps),
+        ("trec", "toplstm", flags.steps),
+    ):
+        started, times = time.process_time(), 1e3 * compare(dataset, model, steps, flags.rounds) / steps
+        (stock, ours), ratios = np.median(times, axis=1), times[0] / times[1]
+        spread = f"{np.median(ratios):.1f} ({ratios.min():.1f} to {ratios.max():.1f})"
+        print(f"| {model} step, {dataset} | {stock:.0f} ms | {ours:.0f} ms | {spread} |", flush=True)
+        print(f"{time.process_time() - started:.0f} processor seconds in all.", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,17 @@ MEMBERS = ("word", "sentence", "both")
 TOPIC_COUNTS = (0, 20, 50, 100, 150, 200, 250, 300)
 EMBEDDINGS = ("random", "additive", "topical", "joint")
 FEW_LABELS = 200
+# The default network at its full width, without what would blur the part that the topics play.
+NETWORK = {
+    "rank": None,
+    "filters": 192,
+    "word_dropout": 0.1,
+    "naive_bayes": False,
+    "spelling": False,
+    "distill": False,
+    "check_words": False,
+    "min_validation_rows": 0,
+}
 
 
 class Study:
@@ -34,6 +45,7 @@ class Study:
 
     def right(self, dataset: str, settings: dict[str, Any], **options: Any) -> list[np.ndarray]:
         """Returns whether each test row was answered rightly, for each finished run."""
+        settings = settings if "preset" in settings else NETWORK | settings
         settings = {**settings, **dict(each.split("=", 1) for each in self.flags.set)}
         if self.flags.transductive and settings.get("topic_level") != "none":
             options["transductive"] = True

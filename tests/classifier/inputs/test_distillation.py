@@ -45,3 +45,16 @@ def test_variants_are_new_texts_of_the_same_words_and_length():
     assert variants.shape == (200, 10)
     assert set(variants.flat) == set(range(20))
     assert len(np.unique(variants, axis=0)) > 80
+
+
+def test_an_encoder_teaches_by_itself_where_there_are_unlabelled_texts(sample, tiny):
+    texts, labels = np.array(sample, object)[:, np.random.default_rng(0).permutation(len(sample[0]))]
+    few, unlabeled, new = slice(24), texts[24:-150], slice(-150, None)
+    settings = tiny | {"vectors": "auto", "vector_width": 64, "filters": 16, "min_validation_rows": 5, "epochs": 8}
+    scores = [
+        TopicClassifier(topic_level="none", settings=settings | {"distill": distill})
+        .fit(texts[few], labels[few], unlabeled=unlabeled)
+        .score(texts[new], labels[new])
+        for distill in (False, True)
+    ]
+    assert scores[1] > scores[0] + 0.08

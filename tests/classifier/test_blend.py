@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from tfmodels.classifier.blend import Familiarity, blend_weights
+from tfmodels.text.vocabulary import index_texts
+
+RANDOM = np.random.default_rng(0)
+NETWORK, TERMS = RANDOM.normal(size=(2, 4000, 5))
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+@pytest.mark.parametrize("weights", [(2, 0.5), (0, 3)])
+def test_many_rows_find_the_true_weights(weights, multi_label):
+    logits = weights[0] * NETWORK + weights[1] * TERMS
+    single = np.eye(5, dtype=bool)[(logits + RANDOM.gumbel(size=logits.shape)).argmax(axis=1)]
+    truth = sparse.csr_array(logits + RANDOM.logistic(size=logits.shape) > 0 if multi_label else single)
+    found, _ = blend_weights({"network": NETWORK, "terms": TERMS}, truth, np.ones(4000), multi_label=multi_label)
+    assert list(found.values()) == pytest.approx(weights, abs=0.15)
+
+
+@pytest.mark.parametrize("rows", [0, 3])
+def test_few_rows_leave_the_usual_weights(rows):
+    truth = sparse.csr_array(np.eye(5, dtype=bool)[NETWORK[:rows].argmax(axis=1)])
+    parts = {"network": NETWORK[:rows], "terms": TERMS[:rows]}
+    found, _ = blend_weights(parts, truth, np.ones(rows), multi_label=False)
+    assert list(found.values()) == pytest.approx([0.8, 1.5], abs=0.7)
+
+
+def test_familiarity_counts_learned_words_whole_and_other_real_words_half():
+    vocabulary, documents = index_texts(["the card", "the fee", "wallet zzq"], max_tokens=9, max_vocabulary=9)
+    familiarity = Familiarity.of(documents.head(2), vocabulary, {"wallet"})
+    shares = familiarity.shares(vocabulary.encode(["card the", "wallet", "zzq xx", "", "the xx"], 9))
+    np.testing.assert_allclose(shares, [1, 0.5, 0, 0, 1 / (1 + (1 + np.log(3)) ** 2)], rtol=1e-5)
