@@ -121,4 +121,4 @@ def _descend(
                 weights, value = kernel[columns[cell]], values[cell]
                 for k in range(classes):
                     weights[k] += value * steps[k]
-    return largest
+    return float(largest)

@@ -32,3 +32,10 @@ def test_familiarity_counts_learned_words_whole_and_other_real_words_half():
     familiarity = Familiarity.of(documents.head(2), vocabulary, {"wallet"})
     shares = familiarity.shares(vocabulary.encode(["card the", "wallet", "zzq xx", "", "the xx"], 9))
     np.testing.assert_allclose(shares, [1, 0.5, 0, 0, 1 / (1 + (1 + np.log(3)) ** 2)], rtol=1e-5)
+
+
+def test_function_words_carry_a_text_only_where_they_did_in_training():
+    texts = ["how much is the fee ?", "is it in the post ?", "thank you !"]
+    vocabulary, documents = index_texts(texts, max_tokens=9, max_vocabulary=99)
+    new = vocabulary.encode(["much ?", "much !", "thank you", "fee"], 9)
+    assert Familiarity.of(documents, vocabulary, ()).shares(new).tolist() == [0, 0, 1, 1]

@@ -1,5 +1,6 @@
 """How much each model has to say in the logits, and how far unfamiliar words shrink them."""
 
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import scipy.special
 from scipy import sparse
 
 from tfmodels.text.documents import Documents
+from tfmodels.text.stop_words import find_stop_words
 from tfmodels.text.vocabulary import UNKNOWN, Vocabulary
 
 # Where the held-out rows are few, the weights stay near these. "prior" is the classes' log-frequency.
@@ -51,9 +53,11 @@ def mix(parts: Mapping[str, np.ndarray], weights: Mapping[str, float]) -> np.nda
 class Familiarity:
     """The share of a text's words, weighted by their rarity, that a model learned from. Other real words count half.
 
+    It is 0 for a text of nothing but function words and punctuation, unless training had such texts with those words.
+
     Attributes:
-        table: `[words + 1, 2]`, each word's familiar weight and its whole weight. The last row is for real words that
-            the vocabulary lacks.
+        table: `[words + 1, 3]`: each word's familiar weight, its whole weight, and 1 if it can carry a text. The last
+            row is for real words that the vocabulary lacks.
     """
 
     table: np.ndarray
@@ -65,10 +69,15 @@ class Familiarity:
         counts[UNKNOWN] = 0
         weights = (1 + np.log((1 + len(learned)) / (1 + np.minimum(counts, len(learned))))) ** 2
         real = np.array([*(word in real_words for word in vocabulary.words), True])
-        return cls(np.stack([weights * np.where(counts, 1, real / 2), weights], axis=1).astype(np.float32))
+        marks = np.array([unicodedata.category(word[:1] or "a").startswith("P") for word in vocabulary.words])
+        content = np.append(~marks & ~find_stop_words(vocabulary.words, vocabulary.counts), True)
+        for kind in (np.append(~marks, True), True):  # the words of texts without content, and then their marks
+            bare = learned.take(np.flatnonzero(learned.keep_words(content).lengths == 0))
+            content |= (np.bincount(bare.ids, minlength=len(content)) > 0) & kind
+        return cls(np.stack([weights * np.where(counts, 1, real / 2), weights, content], axis=1).astype(np.float32))
 
     def shares(self, documents: Documents) -> np.ndarray:
         """Returns a number from 0 to 1 for each document."""
         owners = np.repeat(np.arange(len(documents)), documents.lengths)
-        familiar, whole = (np.bincount(owners, part[documents.ids], len(documents)) for part in self.table.T)
-        return (familiar / np.maximum(whole, 1e-9)).astype(np.float32)
+        familiar, whole, content = (np.bincount(owners, part[documents.ids], len(documents)) for part in self.table.T)
+        return np.minimum(familiar / np.maximum(whole, 1e-9), content).astype(np.float32)

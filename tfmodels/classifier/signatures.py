@@ -180,7 +180,8 @@ class ServedClassifier:
         else:
             weights = tf.gather(self.module.familiarity, words.found)
             sums = tf.math.unsorted_segment_sum(weights, whole.rows, whole.batch)
-            familiarity = tf.math.divide_no_nan(*tf.unstack(sums, 2, axis=1))
+            familiar, total, content = tf.unstack(sums, 3, axis=1)
+            familiarity = tf.minimum(tf.math.divide_no_nan(familiar, total), content)
         read, vectors, states = tf.gather(words.ids, opening), words.vectors, None
         if self._contextual is not None:
             mended = tf.gather(list(preprocessor.vocabulary.words), read)

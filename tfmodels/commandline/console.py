@@ -1,7 +1,9 @@
 """Running a command: notes, warnings and errors on stderr, and the exit status."""
 
 import argparse
+import atexit
 import errno
+import gc
 import logging
 import os
 import sys
@@ -32,6 +34,9 @@ def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Nam
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    # Importing and tracing make millions of lasting objects, which the collector would scan again and again.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if flags.verbose:
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
@@ -65,6 +70,8 @@ def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Nam
         _say(f"error: {message}")
         return 2
     finally:
+        gc.set_threshold(*thresholds)
+        atexit.register(gc.freeze)
         logger.removeHandler(handler)
         logger.setLevel(level)
         logger.propagate = propagate

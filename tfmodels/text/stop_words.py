@@ -12,9 +12,9 @@ from whoosh.lang.stopwords import stoplists
 # Whoosh has Snowball's short lists. For those languages the other library's hold words such as "bill" and "cuenta".
 _FURTHER_LANGUAGES = ("ar", "bg", "ca", "cs", "he", "hi", "id", "ko", "pl", "ro", "sk", "uk")
 _ADDITIONS = {
-    # Modal verbs, and what is left of contractions once the tokenizer has split them at the apostrophe.
+    # Modal verbs, what the tokenizer leaves of contractions, quantifiers and greetings.
     "en": "also could please still us would aren couldn d didn doesn hadn hasn haven isn ll m re shouldn ve wasn weren "
-    "won wouldn",
+    "won wouldn many much dear hello hi regards thank thanks",
     "de": "bitte dass schon seit worden wurde wurden",
     "fr": "cet cette ils les plus",
 }

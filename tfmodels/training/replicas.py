@@ -12,10 +12,9 @@ import tensorflow as tf
 
 def input_context(strategy: tf.distribute.Strategy) -> tf.distribute.InputContext:
     """Returns this worker's place among those that read the records."""
-    ids = []
-    strategy.experimental_distribute_values_from_function(lambda place: ids.append(place.replica_id_in_sync_group) or 0)
-    replicas = strategy.num_replicas_in_sync
-    return tf.distribute.InputContext(replicas // len(ids), ids[0] // len(ids), replicas)
+    placed = strategy.experimental_distribute_values_from_function(lambda place: place.replica_id_in_sync_group)
+    ids, replicas = strategy.experimental_local_results(placed), strategy.num_replicas_in_sync
+    return tf.distribute.InputContext(replicas // len(ids), int(ids[0]) // len(ids), replicas)
 
 
 def next_batches(strategy: tf.distribute.Strategy, batches: Iterator[Any]) -> Any:
