@@ -260,7 +260,7 @@ _PAPER_BHSG = {
     "window_share": 1.0,
 }
 
-_ACCURATE_CLASSIFIER = {"contextual": True, "opening": 128, "rank": None, "filters": 192}
+_ACCURATE_CLASSIFIER = {"contextual": True, "max_tokens": 400, "opening": 128, "rank": None, "filters": 192}
 
 _PRESETS: dict[tuple[str, str], dict[str, Any]] = {
     ("toplstm", "default"): {"learning_rate": 0.004},
