@@ -118,6 +118,7 @@ class ClassifierSettings(TopicSettings):
     contextual: bool = False
     spelling: bool | None = None
     naive_bayes: bool = True
+    linear_min_rows: int = _bounded(0, at_least=0)
     label_names: bool = True
     check_words: bool = True
     distill: bool = True
@@ -165,11 +166,6 @@ class ClassifierSettings(TopicSettings):
     def uses_topics(self) -> bool:
         """Whether a topic model has to be fitted."""
         return self.topic_level != "none"
-
-    @property
-    def uses_linear(self) -> bool:
-        """Whether linear models are blended with the network."""
-        return self.naive_bayes or self.spelling is not False
 
     @property
     def for_records(self) -> dict[str, Any]:
@@ -283,7 +279,7 @@ _CLASSES: dict[str, type[Settings]] = {
 
 MODELS = tuple(_CLASSES)
 
-AS_FIRST_RELEASED: dict[str, Any] = {**_PLAIN_CLASSIFIER, "stop_words": (), "skip_empty": False}
+AS_FIRST_RELEASED: dict[str, Any] = {**_PLAIN_CLASSIFIER, "stop_words": (), "skip_empty": False, "linear_min_rows": 300}
 """For each setting that the first release lacked, the value that behaves as that release did."""
 
 

@@ -89,7 +89,7 @@ def fit_classifier(
         if encoded:
             with chief_first(strategy):
                 write_states(corpus, settings, encoded, run)
-            probe = linear.probe(encoded.embed, np.arange(linear.truth.shape[0])) if settings.uses_linear else None
+            probe = linear.probe(encoded.embed, np.arange(linear.truth.shape[0])) if linear.wanted else None
 
     epochs, rounds = (
         Epochs(settings, start, strategy, run.checkpoints, board),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfmodels.records import schema, shards
@@ -116,4 +117,5 @@ class BatchReader:
 
 def _is_among(record: tf.Tensor, numbers: Sequence[int]) -> tf.Tensor:
     row = tf.io.parse_single_example(record, {"row": schema.FEATURES["row"]})["row"]
-    return tf.reduce_any(tf.equal(row, tf.constant(numbers, tf.int64)))
+    flags = np.append(np.bincount(np.asarray(numbers, int)) > 0, False)
+    return tf.gather(flags, tf.minimum(row, len(flags) - 1))

@@ -34,9 +34,10 @@ class EncodedTexts:
     def __init__(self, contextual: ContextualVectors, settings: ClassifierSettings, folder: str):
         self.contextual = contextual
         self._settings = settings
-        self._path = Path(folder, f"states-{bucket(f'{contextual.name}')}")
-        index = self._path.with_name(f"{self._path.name}.json")
-        self._index, self._spans = index, json.loads(index.read_bytes()) if index.exists() else {}
+        reading = (contextual.name, settings.max_tokens, settings.opening, settings.clean_mail)
+        self._path = Path(folder, f"states-{bucket(str(reading))}")
+        self._index = Path(f"{self._path}.json")
+        self._spans = json.loads(self._index.read_bytes()) if self._index.exists() else {}
 
     def add(self, texts: Iterable[str]) -> None:
         """Encodes the texts that are not here yet."""

@@ -19,6 +19,7 @@ from tfmodels.text.documents import Documents
 from tfmodels.topics.records import Prepared
 
 _MOST_ROWS = 100_000
+_FOREIGN_SHARE = 0.03
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 """From texts to their `[texts, width]` unit embeddings."""
@@ -44,6 +45,7 @@ class LinearModels:
         class_weights: `[classes]`.
 
     Attributes:
+        wanted: Whether the settings leave any linear model to blend with the network.
         truth: The `[rows, classes]` flags of the training and validation rows.
         sample_weights: Their own weights.
         weights: Those times the weights of their classes.
@@ -61,7 +63,8 @@ class LinearModels:
         self._names = {number: name for number, name in names.items() if name}
         self._name_rows = len(documents) + np.arange(len(self._names))
         self._terms = None
-        if settings.uses_linear:
+        self.wanted = _is_wanted(prepared, settings)
+        if self.wanted:
             named = prepared.preprocessor.encode(list(self._names.values()))
             named = named.keep_words(prepared.preprocessor.vocabulary.counts > 0)
             lengths = np.append(documents.lengths, named.lengths)
@@ -107,6 +110,16 @@ class LinearModels:
         named = sparse.csr_array(sparse.identity(self.truth.shape[1], bool, "csr"))[list(self._names)]
         truth = sparse.csr_array(sparse.vstack([self.truth[rows], named], "csr"))
         return np.append(rows, self._name_rows), truth, np.append(self.weights[rows], np.ones(len(self._names)))
+
+
+def _is_wanted(prepared: Prepared, settings: ClassifierSettings) -> bool:
+    if len(prepared.corpus.validation) >= settings.linear_min_rows:
+        return settings.naive_bayes or settings.spelling is not False
+    # Where pretrained vectors say little of a language, spelling helps so much that no rows need confirm it.
+    vocabulary = prepared.preprocessor.vocabulary
+    foreign = [not word.isascii() and word[0].isalpha() for word in vocabulary.words]
+    share = float(np.average(foreign, weights=vocabulary.counts))
+    return share > _FOREIGN_SHARE if settings.spelling is None else settings.spelling
 
 
 def _name_words(label: str) -> list[str]:
