@@ -30,7 +30,7 @@ def browser():
 def hostile_run(folder, tiny, *flags):
     """Trains on 150 classes, with markup in the texts and labels."""
     labels = [f"{ATTACK} $x^$ 类", *(f"intent_number_{number}" for number in range(1, 150))]
-    rows = [(f"{SECRET} word{row % 150 // 2} filler{row} {ATTACK}", labels[row % 150]) for row in range(1200)]
+    rows = [(f"{SECRET}{row % 150 // 2} filler{row} {ATTACK}", labels[row % 150]) for row in range(1200)]
     with (folder / "data.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "label"), *rows])
     paths = [
