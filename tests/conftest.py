@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from tfmodels.__main__ import main
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
 # Started in the background, pytest would ignore Ctrl-C, and so would the commands that tests interrupt.
@@ -135,3 +137,18 @@ def assert_same():
                 assert found[name].tolist() == array.tolist(), name
 
     return check
+
+
+@pytest.fixture
+def tfmodels(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder. Returns its stdout, or its stderr if it was meant to fail."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        assert main(list(map(str, arguments))) == status
+        printed = capsys.readouterr()
+        run.notes = printed.err
+        return printed.err if status else printed.out
+
+    return run

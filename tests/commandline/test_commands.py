@@ -6,23 +6,7 @@ import sys
 
 import pytest
 
-from tfmodels.__main__ import main
 from tfmodels.exports.loading import ServedModel
-
-
-@pytest.fixture
-def tfmodels(capsys, tmp_path, monkeypatch):
-    """Runs a command in an empty folder. Returns its stdout, or its stderr if it was meant to fail."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        capsys.readouterr()
-        assert main(list(map(str, arguments))) == status
-        printed = capsys.readouterr()
-        run.notes = printed.err
-        return printed.err if status else printed.out
-
-    return run
 
 
 @pytest.fixture

@@ -73,18 +73,3 @@ def released(tmp_path_factory):
     with tarfile.open(Path(__file__).parents[1] / "released/22668db/core.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return next(path.parent for path in folder.rglob("saved_model.pb") if "topcnn" in path.parts).parent
-
-
-@pytest.fixture
-def tfmodels(capsys, tmp_path, monkeypatch):
-    """Runs a command in an empty folder. Returns its stdout, or its stderr if it was meant to fail."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        capsys.readouterr()
-        assert main(list(map(str, arguments))) == status
-        printed = capsys.readouterr()
-        run.notes = printed.err
-        return printed.err if status else printed.out
-
-    return run

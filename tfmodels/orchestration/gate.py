@@ -4,7 +4,6 @@ Each row carries both models' scores, from 0 for wrong to 1 for right. Scoring t
 judge models with different labels, multi-label models and embeddings.
 """
 
-import bisect
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,17 +15,11 @@ from tfx.types.standard_artifacts import Examples
 
 from tfmodels.orchestration.artifacts import split_file
 from tfmodels.orchestration.plan import Gate
+from tfmodels.upkeep.drift import LENGTHS, length_range
 
 SPLIT = "gate"
-LENGTHS = ("0-5", "6-10", "11-20", "21-50", "51+")
 
-_LENGTH_ENDS = (5, 10, 20, 50)
 _ROUNDING = 1e-9
-
-
-def length_range(tokens: int) -> str:
-    """Returns the one of `LENGTHS` that a number of tokens falls in."""
-    return LENGTHS[bisect.bisect_left(_LENGTH_ENDS, tokens)]
 
 
 def scored_example(labels: Sequence[str], tokens: int, scores: Mapping[str, float]) -> bytes:

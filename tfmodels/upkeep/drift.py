@@ -1,5 +1,6 @@
 """Counting what a set of texts is like, and telling whether two such counts differ by more than chance."""
 
+import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import NormalDist
@@ -28,11 +29,16 @@ _LEAST_RISE, _LEAST_FACTOR = 0.05, 1.5
 _CHANCE = 0.001
 
 
+def length_range(tokens: int) -> str:
+    """Returns the one of `LENGTHS` that a number of tokens falls in."""
+    return LENGTHS[bisect.bisect_left(_LENGTH_ENDS, tokens)]
+
+
 def count_features(features: Mapping[str, np.ndarray], top_words: Sequence[Sequence[str]]) -> Counts:
     """Counts length, unknown words and topics from the `features` of some texts, followed by those of an empty one."""
     tokens, unknown = features["tokens"][:-1], int(features["unknown"].sum())
     counts: Counts = {
-        "length": Counter(LENGTHS[place] for place in np.searchsorted(_LENGTH_ENDS, tokens)),
+        "length": Counter(map(length_range, tokens)),
         "unknown_words": {"unknown": unknown, "known": int(tokens.sum()) - unknown},
     }
     if "topics" in features:
