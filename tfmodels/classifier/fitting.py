@@ -78,7 +78,7 @@ def fit_classifier(
             prepared = _with_common_words(prepared, pretrained) if settings.check_words else prepared
     corpus, vocabulary, labels = prepared.corpus, prepared.preprocessor.vocabulary, prepared.preprocessor.labels
     with timed("linear part"):
-        linear = LinearModels(prepared, settings, class_weights(prepared, settings))
+        linear = LinearModels(prepared, settings, class_weights(prepared, settings), pretrained)
     with timed("word vectors"):
         encoded = _choose_encoder(prepared, linear, settings, run) if settings.contextual else None
         if encoded:  # beside its states, these only start the topic embeddings and tell which words are real

@@ -84,3 +84,17 @@ def test_it_reads_new_forms_of_words_beyond_the_opening_and_explains_them(tiny, 
     assert loaded.predict(new).tolist() == list(stems)
     assert loaded.explain(new)["weights"].argmax(axis=1).tolist() == [2, 2, 2]
     np.testing.assert_allclose(loaded.predict_proba(["", *new])[2:3], loaded.predict_proba(new[1:2]), atol=1e-5)
+
+
+def test_a_word_that_no_row_has_learns_from_its_neighbour_in_meaning():
+    vocabulary, documents = index_texts(["cash", "fee", "money"], max_tokens=9, max_vocabulary=9)
+    counted, truth = (
+        terms.Terms(documents, vocabulary, 2, ClassifierSettings()),
+        sparse.csr_array(np.eye(2, dtype=bool)),
+    )
+    vectors = np.array([[0, 0], [1, 0], [0, 1], [1, 0]], np.float32)
+    (plain,), (informed,) = (
+        counted.fit(np.arange(2), truth, np.ones(2), each).margins([2]) for each in (None, vectors)
+    )
+    assert abs(plain[0] - plain[1]) < 0.1
+    assert informed[0] - informed[1] > 0.2

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from scipy import sparse
 
 from tfmodels.classifier.blend import blend_weights
@@ -16,9 +17,10 @@ from tfmodels.classifier.training.start import sample_weights
 from tfmodels.metrics import label_matrix
 from tfmodels.settings import ClassifierSettings
 from tfmodels.text.documents import Documents
+from tfmodels.text.pretrained import WORD_NORM, PretrainedVectors
 from tfmodels.topics.records import Prepared
 
-_MOST_ROWS = 100_000
+_FEW_ROWS, _MOST_ROWS = 3000, 100_000
 _FOREIGN_SHARE = 0.03
 
 Embed = Callable[[Sequence[str]], np.ndarray]
@@ -43,6 +45,7 @@ class LinearModels:
         prepared: The corpus.
         settings: Which terms to use, and whether to use the labels' names.
         class_weights: `[classes]`.
+        pretrained: Word vectors, which help the SVM on terms where the rows are few.
 
     Attributes:
         wanted: Whether the settings leave any linear model to blend with the network.
@@ -51,7 +54,13 @@ class LinearModels:
         weights: Those times the weights of their classes.
     """
 
-    def __init__(self, prepared: Prepared, settings: ClassifierSettings, class_weights: np.ndarray):
+    def __init__(
+        self,
+        prepared: Prepared,
+        settings: ClassifierSettings,
+        class_weights: np.ndarray,
+        pretrained: PretrainedVectors | None,
+    ):
         corpus, labels, documents = prepared.corpus, prepared.preprocessor.labels, prepared.documents
         self._corpus = corpus
         self.truth = label_matrix([*(corpus.train.labels or ()), *(corpus.validation.labels or ())], labels)
@@ -62,7 +71,9 @@ class LinearModels:
         names = {n: " ".join(_name_words(label)) for n, label in enumerate(labels) if settings.label_names}
         self._names = {number: name for number, name in names.items() if name}
         self._name_rows = len(documents) + np.arange(len(self._names))
-        self._terms = None
+        self._terms = self._vectors = None
+        if pretrained is not None and len(corpus.train) < _FEW_ROWS:
+            self._vectors = pretrained(tf.constant(list(prepared.preprocessor.vocabulary.words))).numpy() / WORD_NORM
         self.wanted = _is_wanted(prepared, settings)
         if self.wanted:
             named = prepared.preprocessor.encode(list(self._names.values()))
@@ -85,7 +96,7 @@ class LinearModels:
         """Returns the models, by their names in the blend, each with a method `margins`."""
         models: dict[str, TermModel | ProbeModel | Prior] = {}
         if self._terms is not None:
-            models["terms"] = self._terms.fit(*self.examples(rows))
+            models["terms"] = self._terms.fit(*self.examples(rows), self._vectors)
         if probe is not None:
             models["probe"] = probe.fit(*self.examples(rows))
         if models:  # the SVMs weigh all classes alike, so the blend learns how far to favour the large ones

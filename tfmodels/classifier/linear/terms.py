@@ -20,6 +20,7 @@ _MOST_PAIRS, _MOST_NGRAMS = 200_000, 40_000
 _MOST_CELLS = 12_000_000  # of terms times classes, a byte each in the export; beyond that, a term keeps some classes
 _NGRAM_TOKENS = 1_500_000  # with more text than this, n-grams cost much and add little to whole words
 _PAIR_WEIGHT, _STOP_WORD_WEIGHT, _EVIDENCE_POWER = 0.7, 0.5, 0.4
+_MEANING_WEIGHT, _MEANING_COST = 0.7, 0.5
 
 
 class Terms:
@@ -65,8 +66,13 @@ class Terms:
         self.ngrams = [gram.decode() for gram in distinct[kept]]
         self.spellings = sparse.csr_matrix((values, (owners, index)), (self.words, len(distinct)))[:, kept]
 
-    def fit(self, rows: np.ndarray, truth: sparse.csr_array, weights: np.ndarray) -> "TermModel":
-        """Fits the SVM to the documents with these numbers, given their `[rows, classes]` flags and their weights."""
+    def fit(
+        self, rows: np.ndarray, truth: sparse.csr_array, weights: np.ndarray, vectors: np.ndarray | None = None
+    ) -> "TermModel":
+        """Fits the SVM to the documents with these numbers, given their `[rows, classes]` flags and their weights.
+
+        With `[words, width]` unit `vectors`, words of like meaning share what is learned of them.
+        """
         present = self.frequencies[rows] > 0
         holders = present.getnnz(axis=0)
         scales = _rarity(holders, len(rows)) * self._importance * (0.1 + _evidence(present, truth)) ** _EVIDENCE_POWER
@@ -80,7 +86,14 @@ class Terms:
         parts = [features * self._settings.naive_bayes, features[:, : self.words] @ spellings]
         width = sum(part.shape[1] for part in parts)
         keep = None if width * truth.shape[1] <= _MOST_CELLS else max(_MOST_CELLS // (4 * width), 8)
-        svm = fit_svm(sparse.hstack(parts, "csr"), truth, weights, balanced=True, keep=keep)
+        if vectors is None or keep is not None:
+            svm = fit_svm(sparse.hstack(parts, "csr"), truth, weights, balanced=True, keep=keep)
+        else:
+            meanings = _MEANING_WEIGHT * (features[:, : self.words] @ vectors)
+            parts.append(sparse.csr_matrix(meanings - (centre := meanings.mean(axis=0))))
+            both = fit_svm(sparse.hstack(parts, "csr"), truth, weights, cost=_MEANING_COST, balanced=True)
+            svm = Svm(both.classes[:width], both.weights[:width], both.bias - centre @ both.weights[width:])
+            svm.weights[: self.words] += _MEANING_WEIGHT * vectors @ both.weights[width:]  # so serving needs no vectors
         if self.ngrams:  # a known word's n-grams are added to its own weights, so that serving need not work them out
             by_gram = svm.weights[-len(self.ngrams) :]
             svm.weights[: self.words] += spellings @ by_gram
