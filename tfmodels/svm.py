@@ -61,11 +61,13 @@ def fit_svm(
     (rows, count), total = features.shape, truth.shape[1]
     costs = cost * np.asarray(np.ones(rows) if weights is None else weights, np.float32)
     random = np.random.default_rng(0)
-    classes, kernel, bias = np.zeros((count, 0), np.int32), np.zeros((count, 0), np.float32), []
+    kept, bias = min(keep or total, total), []
+    classes, kernel = np.tile(np.arange(kept, dtype=np.int32), (count, 1)), np.zeros((count, kept), np.float32)
     slow = total > 4 * _CLASSES_AT_ONCE
+    width = _CLASSES_AT_ONCE if kept == total else _CLASSES_AT_ONCE // 3  # where it prunes, memory is short
     with progress_bar("Linear model", total, unit="class") if slow else contextlib.nullcontext() as bar:
-        for first in range(0, total, _CLASSES_AT_ONCE):
-            flags = truth[:, first : first + _CLASSES_AT_ONCE].toarray(order="C")
+        for first in range(0, total, width):
+            flags = truth[:, first : first + width].toarray(order="C")
             own = np.clip(costs @ flags / max(costs.sum(), 1e-30), 1e-9, 1 - 1e-9) if balanced else 0.5
             sides = np.ascontiguousarray(np.broadcast_to(0.5 / np.stack([1 - own, own]).T, (flags.shape[1], 2)).T)
             block, duals = np.zeros((count + 1, flags.shape[1]), np.float32), np.zeros(flags.shape, np.float32)
@@ -73,11 +75,10 @@ def fit_svm(
             for _ in range(_MOST_PASSES):
                 if _descend(random.permutation(np.flatnonzero(costs)), *arrays, block, duals) < _TOLERANCE:
                     break
-            numbers = np.broadcast_to(np.arange(first, first + flags.shape[1], dtype=np.int32), block[:-1].shape)
-            classes, kernel = np.hstack([classes, numbers]), np.hstack([kernel, block[:-1]])
-            if keep is not None and kernel.shape[1] > keep:
-                largest = np.argpartition(-np.abs(kernel), keep, axis=1)[:, :keep]
-                classes, kernel = (np.take_along_axis(part, largest, axis=1) for part in (classes, kernel))
+            if kept == total:
+                kernel[:, first : first + flags.shape[1]] = block[:-1]
+            else:
+                _keep_largest(block, first, classes, kernel)
             bias += block[-1].tolist()
             if bar:
                 bar.update(flags.shape[1])
@@ -122,3 +123,14 @@ def _descend(
                 for k in range(classes):
                     weights[k] += value * steps[k]
     return float(largest)
+
+
+@numba.njit(cache=True, nogil=True)
+def _keep_largest(block: np.ndarray, first: int, classes: np.ndarray, kernel: np.ndarray) -> None:
+    """Puts each feature's weights for the classes from `first` on in place of any smaller ones that it has kept."""
+    for feature in range(len(kernel)):
+        least = np.abs(kernel[feature]).argmin()
+        for k in range(block.shape[1]):
+            if abs(block[feature, k]) > abs(kernel[feature, least]):
+                kernel[feature, least], classes[feature, least] = block[feature, k], first + k
+                least = np.abs(kernel[feature]).argmin()

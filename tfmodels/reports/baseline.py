@@ -13,7 +13,7 @@ from tfmodels.svm import fit_svm
 MAX_ROWS = 100_000
 """The most rows that a linear model is fitted on."""
 
-_CLASSES_OF_A_TERM = 160
+_MOST_WEIGHTS = 20_000_000  # beyond that, a term keeps only those of its strongest classes
 _UNSPACED_WORD_LENGTH = 12
 _ACCENTED_SHARE = (
     0.03  # of letters beyond ASCII for each word; such languages tend to inflect, so parts of words do better
@@ -36,7 +36,9 @@ def baseline_choices(
     vectorizer = TfidfVectorizer(sublinear_tf=True, max_features=200_000, **reading)
     # Unweighted, the rare classes of multi-label data would never be selected.
     options: dict[str, Any] = {"cost": 0.1, "balanced": True} if multi_label else {}
-    svm = fit_svm(vectorizer.fit_transform(texts), truth, keep=_CLASSES_OF_A_TERM, **options)
+    features = vectorizer.fit_transform(texts)
+    keep = None if features.shape[1] * truth.shape[1] <= _MOST_WEIGHTS else 32
+    svm = fit_svm(features, truth, keep=keep, **options)
     features, chosen = vectorizer.transform(new_texts), []
     for block in row_blocks(len(new_texts), truth.shape[1]):
         margins = svm.margins(features[block])

@@ -10,7 +10,7 @@ from tfmodels.settings import ClassifierSettings
 
 FOLDS = 4
 
-_HELD_OUT_CELLS = 20_000_000  # of rows times classes
+_HELD_OUT_CELLS = 5_000_000  # of rows times classes
 
 
 @dataclass(frozen=True)
