@@ -17,11 +17,11 @@ from tfmodels.text.vocabulary import UNKNOWN, Vocabulary
 _USUAL_WEIGHTS = {"network": 0.8, "terms": 1.5, "probe": 2.5, "prior": 0.2, "offset": 0.0}
 _PULL = 2.0  # what straying from a usual weight by 1 costs, in nats over all rows
 
-LEAST_FAMILIARITY = 0.1
-"""A model abstains on any text below this."""
+LEAST_FAMILIARITY = 0.04
+"""A model abstains on any text below this. A short question about one new word lies above it."""
 
-DOUBT_POWER = 0.25
-"""Logits are multiplied by this power of a text's familiarity."""
+DOUBT_POWER, DOUBT_FLOOR = 0.25, 0.1
+"""Logits are multiplied by this power of a text's familiarity, or of the floor if that is higher."""
 
 
 def blend_weights(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.classifier.blend import DOUBT_POWER, LEAST_FAMILIARITY, Familiarity, blend_weights, mix
+from tfmodels.classifier.blend import DOUBT_FLOOR, DOUBT_POWER, LEAST_FAMILIARITY, Familiarity, blend_weights, mix
 from tfmodels.classifier.calibration import Calibration, calibrate
 from tfmodels.classifier.inputs.batches import BatchReader
 from tfmodels.classifier.inputs.distillation import MOST_ENCODED, EncoderTeacher, ExportedTeacher, Teacher, write_taught
@@ -123,7 +123,7 @@ def fit_classifier(
         rows = np.concatenate([np.sort(each.held_out) for each in rounds])
         truth, weights, multi_label = linear.truth[rows], linear.weights[rows], corpus.multi_label
         familiar = np.concatenate(shares) if settings.check_words else np.ones(len(rows), np.float32)
-        factors = 1 if multi_label else np.maximum(familiar, LEAST_FAMILIARITY)[:, None] ** DOUBT_POWER
+        factors = 1 if multi_label else np.maximum(familiar, DOUBT_FLOOR)[:, None] ** DOUBT_POWER
         scores = {name: factors * np.concatenate(each) for name, each in parts.items()}
         blend = blend_weights(scores, truth, weights, multi_label=multi_label)[0] if models else {"network": 1.0}
         logits = mix(scores, blend)

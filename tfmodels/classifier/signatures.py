@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.classifier.blend import DOUBT_POWER, LEAST_FAMILIARITY, Familiarity
+from tfmodels.classifier.blend import DOUBT_FLOOR, DOUBT_POWER, LEAST_FAMILIARITY, Familiarity
 from tfmodels.classifier.calibration import Calibration
 from tfmodels.classifier.linear.terms import ServedTerms
 from tfmodels.classifier.network import Member, Texts, average_logits
@@ -238,7 +238,7 @@ class ServedClassifier:
             logits += self._blend["probe"] * self._probe.serve(sums)
         if self._multi_label or self.module.familiarity is None:
             return logits
-        return logits * column(tf.maximum(batch.familiarity, LEAST_FAMILIARITY) ** DOUBT_POWER)
+        return logits * column(tf.maximum(batch.familiarity, DOUBT_FLOOR) ** DOUBT_POWER)
 
     def _name_topics(self, texts: Texts) -> tf.Tensor:
         """Returns each text's leading topics by their top words, with "" for those that it hardly has."""
