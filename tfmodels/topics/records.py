@@ -46,7 +46,7 @@ class Prepared:
 def fit_preprocessor(corpus: Corpus, settings: TopicSettings) -> Prepared:
     """Fits the vocabulary and the topic model."""
     vocabulary, documents = index_texts(
-        _known_texts(corpus),
+        known_texts(corpus),
         max_tokens=settings.max_tokens,
         max_vocabulary=settings.max_vocabulary,
         clean_mail=settings.clean_mail,
@@ -70,7 +70,7 @@ def prepare(corpus: Corpus, settings: TopicSettings, run: RunFolder) -> Prepared
         if not run.given_records:
             _log.info("Reusing the records and the topic model in %s.", run.records)
         preprocessor = Preprocessor.load(run.records)
-        return Prepared(corpus, preprocessor, preprocessor.encode(_known_texts(corpus)))
+        return Prepared(corpus, preprocessor, preprocessor.encode(known_texts(corpus)))
     prepared = fit_preprocessor(corpus, settings)
     preprocessor, documents = prepared.preprocessor, prepared.documents
     # Training rows are stored shuffled, because tf.data's shuffle buffer sees only part of a large file.
@@ -95,5 +95,6 @@ def records_key(corpus: Corpus, settings: TopicSettings) -> str:
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
 
-def _known_texts(corpus: Corpus) -> list[str]:
+def known_texts(corpus: Corpus) -> list[str]:
+    """Returns the texts of `Prepared.documents`, in their order."""
     return [*corpus.train.texts, *corpus.validation.texts, *sorted(corpus.unlabeled)]

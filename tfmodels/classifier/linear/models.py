@@ -18,7 +18,7 @@ from tfmodels.metrics import label_matrix
 from tfmodels.settings import ClassifierSettings
 from tfmodels.text.documents import Documents
 from tfmodels.text.pretrained import WORD_NORM, PretrainedVectors
-from tfmodels.topics.records import Prepared
+from tfmodels.topics.records import Prepared, known_texts
 
 _FEW_ROWS, _MOST_ROWS = 3000, 100_000
 _FOREIGN_SHARE = 0.03
@@ -72,9 +72,9 @@ class LinearModels:
         self._names = {number: name for number, name in names.items() if name}
         self._name_rows = len(documents) + np.arange(len(self._names))
         self._terms = self._vectors = None
-        if pretrained is not None and len(corpus.train) < _FEW_ROWS:
-            self._vectors = pretrained(tf.constant(list(prepared.preprocessor.vocabulary.words))).numpy() / WORD_NORM
         self.wanted = _is_wanted(prepared, settings)
+        if self.wanted and pretrained is not None and len(corpus.train) < _FEW_ROWS:
+            self._vectors = pretrained(tf.constant(list(prepared.preprocessor.vocabulary.words))).numpy() / WORD_NORM
         if self.wanted:
             named = prepared.preprocessor.encode(list(self._names.values()))
             named = named.keep_words(prepared.preprocessor.vocabulary.counts > 0)
@@ -84,8 +84,7 @@ class LinearModels:
 
     def probe(self, embed: Embed, rows: np.ndarray) -> Probe:
         """Returns a probe that can learn from and score the documents with these numbers."""
-        corpus = self._corpus
-        texts = [*corpus.train.texts, *corpus.validation.texts, *sorted(corpus.unlabeled), *self._names.values()]
+        texts = [*known_texts(self._corpus), *self._names.values()]
         rows = np.append(rows, self._name_rows)
         found = embed([texts[row] for row in rows])
         embeddings = np.zeros((len(texts), found.shape[1]), np.float32)
@@ -96,9 +95,9 @@ class LinearModels:
         """Returns the models, by their names in the blend, each with a method `margins`."""
         models: dict[str, TermModel | ProbeModel | Prior] = {}
         if self._terms is not None:
-            models["terms"] = self._terms.fit(*self.examples(rows), self._vectors)
+            models["terms"] = self._terms.fit(*self._examples(rows), self._vectors)
         if probe is not None:
-            models["probe"] = probe.fit(*self.examples(rows))
+            models["probe"] = probe.fit(*self._examples(rows))
         if models:  # the SVMs weigh all classes alike, so the blend learns how far to favour the large ones
             shares = (self.weights[rows] @ self.truth[rows] + 0.5) / (self.weights[rows].sum() + 1)
             odds = shares / (1 - shares) if self._corpus.multi_label else shares / shares.mean()
@@ -115,7 +114,7 @@ class LinearModels:
         rows = np.concatenate([each.held_out for each in rounds])
         return blend_weights(parts, self.truth[rows], self.weights[rows], multi_label=self._corpus.multi_label)
 
-    def examples(self, rows: np.ndarray) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
+    def _examples(self, rows: np.ndarray) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
         """Returns the numbers, flags and weights of the first of these rows that count, and of the labels' names."""
         rows = rows[self.weights[rows] > 0][:_MOST_ROWS]
         named = sparse.csr_array(sparse.identity(self.truth.shape[1], bool, "csr"))[list(self._names)]
