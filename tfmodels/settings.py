@@ -109,6 +109,7 @@ class ClassifierSettings(TopicSettings):
     topic_embedding: TopicEmbedding = "additive"
     topic_embedding_objective: Literal["skipgram", "cbow"] = "skipgram"
     topic_embedding_window: int = _bounded(2, at_least=1)
+    topic_length: float | None = _bounded(None, above=0)
     topic_width: int | None = _bounded(32, at_least=1)
     vectors: str = "auto"
     vector_width: int = _bounded(384, at_least=1)
@@ -210,13 +211,14 @@ _PLAIN_CLASSIFIER = {
     "clean_mail": False,
     "rank": None,
     "opening": None,
+    "topic_length": None,
     "label_names": False,
     "check_words": False,
     "distill": False,
     "min_validation_rows": 0,
 }
 
-# Section IV-B of Zhao and Mao (2017). What they leave to validation follows Kim (2014).
+# Section IV-B of Zhao and Mao (2017). What they leave open is listed in docs/topcnn.md.
 _PAPER_CLASSIFIER = {
     **_PLAIN_CLASSIFIER,
     "topics": 100,
@@ -224,6 +226,7 @@ _PAPER_CLASSIFIER = {
     "min_count": 1,
     "drop_stop_words": False,
     "topic_embedding": "joint",
+    "topic_length": 1,
     "topic_width": None,
     "vector_width": 300,
     "tune_vectors": True,
@@ -244,7 +247,7 @@ _PAPER_CLASSIFIER = {
     "learning_rate": 1,
     "batch_size": 50,
     "epochs": 25,
-    "average_weights": False,
+    "patience": 2,
     "refit": True,
 }
 
@@ -261,7 +264,7 @@ _ACCURATE_CLASSIFIER = {"contextual": True, "max_tokens": 400, "opening": 128, "
 _PRESETS: dict[tuple[str, str], dict[str, Any]] = {
     ("toplstm", "default"): {"learning_rate": 0.004},
     ("topcnn", "paper"): _PAPER_CLASSIFIER,
-    ("toplstm", "paper"): _PAPER_CLASSIFIER,
+    ("toplstm", "paper"): {**_PAPER_CLASSIFIER, "learning_rate": 2},
     ("topcnn", "accurate"): _ACCURATE_CLASSIFIER,
     ("toplstm", "accurate"): _ACCURATE_CLASSIFIER,
     ("bhsg", "paper"): _PAPER_BHSG,

@@ -83,8 +83,12 @@ class Network:
                 **shared,
             )
         )
-        self.hidden = [keras.layers.Dense(units, "relu", kernel_initializer=glorot()) for units in settings.dense_units]
-        self.head = keras.layers.Dense(classes, kernel_initializer="zeros")
+        self.hidden = [
+            keras.layers.Dense(units, "relu", kernel_initializer=keras.initializers.HeUniform(next(seeds)))
+            for units in settings.dense_units
+        ]
+        # Zeros would keep the gradient from hidden layers for most of an epoch.
+        self.head = keras.layers.Dense(classes, kernel_initializer=glorot() if self.hidden else "zeros")
         self._mean_vector = settings.mean_vector
 
         self.projection = None

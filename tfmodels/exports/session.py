@@ -191,9 +191,7 @@ def _to_array(library: _Library, tensor: int) -> np.ndarray:
     shape = [library.TF_Dim(tensor, axis) for axis in range(library.TF_NumDims(tensor))]
     code, data = library.TF_TensorType(tensor), library.TF_TensorData(tensor)
     if code == _STRING:
-        array = np.empty(math.prod(shape), object)
-        array[:] = _read_strings(library, data, len(array))
-        return array.reshape(shape)
+        return np.array(_read_strings(library, data, math.prod(shape)), object).reshape(shape)
     if code not in _NUMBER_TYPES:
         raise SessionError(f"an output is neither text, a number nor a truth value (TensorFlow type {code})")
     kind = _NUMBER_TYPES[code]
@@ -207,10 +205,15 @@ def _read_strings(library: _Library, data: int, count: int) -> list[str]:
     ctstring_internal.h. The lowest two bits give the form, and the bits above them the length. A short string (0)
     follows its length byte, and the third word points to a long one (1); both end in a NUL.
     """
-    if count <= _FEW_STRINGS:  # NumPy's calls below cost as much as asking the library for this many
-        addresses = range(data, data + _STRING_BYTES * count, _STRING_BYTES)
-        return [_read_string(library, address).decode(errors="replace") for address in addresses]
-    head, _, far = np.frombuffer(ctypes.string_at(data, _STRING_BYTES * count), np.int64).reshape(count, 3).T
+    raw = ctypes.string_at(data, _STRING_BYTES * count)
+    if count <= _FEW_STRINGS:  # NumPy's calls below cost as much as this loop does
+        return [
+            (_read_string(library, data + at) if raw[at] & 3 else raw[at + 1 : at + 1 + (raw[at] >> 2)]).decode(
+                errors="replace"
+            )
+            for at in range(0, len(raw), _STRING_BYTES)
+        ]
+    head, _, far = np.frombuffer(raw, np.int64).reshape(count, 3).T
     form, cells = head & 3, data + _STRING_BYTES * np.arange(count)
     lengths = np.where(form == 0, head & 0xFF, head) >> 2
     starts = np.where(form == 0, cells + 1, np.where(form == 1, far, ctypes.addressof(_EMPTY)))

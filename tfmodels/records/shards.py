@@ -33,6 +33,14 @@ def read_shards(folder: str, split: str, *, worker: int = 0, workers: int = 1) -
     return records if by_file else records.shard(workers, worker)
 
 
+def read_ahead(batches: tf.data.Dataset, count: int) -> tf.data.Dataset:
+    """Returns a training loop's batches, of which `count` are prepared while it works."""
+    options = tf.data.Options()
+    # There is nothing to tune, and closing an iterator can wait up to a minute for the tuner's thread to wake.
+    options.autotune.enabled = False
+    return batches.prefetch(count).with_options(options)
+
+
 def shuffle(records: tf.data.Dataset, buffer_size: int, seed: tf.Tensor) -> tf.data.Dataset:
     """Shuffles records by a seed alone. `Dataset.shuffle` mixes in the program's global seed, if it set one.
 

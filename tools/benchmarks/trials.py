@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from scipy import stats
 
 from tfmodels.classifier.fitting import fit_classifier
 from tfmodels.classifier.train import serve
@@ -52,7 +53,6 @@ class Trial:
         labelled: If given, only this many rows keep their labels.
         balanced: Whether those are spread among the classes as evenly as can be, or drawn at random.
         unlabeled: Whether the rows that lose their labels are still given, as texts.
-        transductive: Whether the topic model also reads the test texts.
     """
 
     dataset: str
@@ -60,7 +60,6 @@ class Trial:
     settings: dict[str, Any] = field(default_factory=dict)
     labelled: int | None = None
     unlabeled: bool = False
-    transductive: bool = False
     balanced: bool = True
 
     def corpus(self, settings: Settings | None = None) -> Corpus:
@@ -81,14 +80,13 @@ class Trial:
             )
         elif self.unlabeled:  # a few-shot split, with the texts of the set that it was drawn from
             corpus = dataclasses.replace(corpus, unlabeled=named(self.dataset.partition("_")[0]).train.texts)
-        corpus = splits.split(corpus, validation_fraction=share(len(corpus.train)), test_fraction=0)
-        return dataclasses.replace(corpus, unlabeled=corpus.test.texts) if self.transductive else corpus
+        return splits.split(corpus, validation_fraction=share(len(corpus.train)), test_fraction=0)
 
     def path(self, folder: Path) -> Path:
         """Returns the file of the trial's answers."""
         digest = hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()[:10]
         few = f"-{self.labelled}{'-random' * (not self.balanced)}" * bool(self.labelled) + "-texts" * self.unlabeled
-        return folder / f"{self.dataset}{few}{'-transductive' * self.transductive}-{self.number}-{digest}.npz"
+        return folder / f"{self.dataset}{few}-{self.number}-{digest}.npz"
 
 
 def fit(trial: Trial, folder: Path) -> dict[str, np.ndarray]:
@@ -112,6 +110,7 @@ def fit(trial: Trial, folder: Path) -> dict[str, np.ndarray]:
         "truth": true_classes(corpus, labels),
         "out_of_scope": probabilities[len(corpus.test) :].max(axis=1),
         "epochs": np.array(fitted.fits[0].best_epoch),
+        "validation_accuracies": np.array([each.get("validation_accuracy", np.nan) for each in fitted.fits[0].history]),
     }
 
 
@@ -148,24 +147,33 @@ def accuracy(runs: Sequence[np.ndarray]) -> str:
     return f"{100 * np.concatenate(runs).mean():.1f}" if runs else ""
 
 
-def paired_difference(pairs: Sequence[Pair]) -> tuple[float, float]:
-    """Returns the first model's lead in points, averaged over the sets, and half its 95% interval over test rows."""
-    means, variances = [], []
+def paired_difference(pairs: Sequence[Pair], *, seeds: bool = False) -> tuple[float, float]:
+    """Returns the first model's lead in points, averaged over the sets, and half its 95% interval over test rows.
+
+    With `seeds`, the interval covers the luck of the runs too, by Student's t. One run cannot give that.
+    """
+    means, squares = [], []
     for dataset, first, second in pairs:
         runs = [100 * (ours.astype(float) - theirs) for ours, theirs in zip(first, second, strict=False)]
         if not runs:
             return math.nan, math.nan
         # Seeds share their test rows, so they are averaged and not counted as more rows.
-        rows = np.mean(runs, axis=0) if len(named(dataset).test) else np.concatenate(runs)
+        shared = len(named(dataset).test) > 0
+        rows = np.mean(runs, axis=0) if shared else np.concatenate(runs)
+        by_rows, by_runs = 1.96**2 * rows.var(ddof=1) / len(rows), 0.0
+        if seeds:
+            leads = [run.mean() for run in runs]
+            by_runs = (stats.t.ppf(0.975, len(runs) - 1) * stats.sem(leads)) ** 2 if len(runs) > 1 else math.nan
         means.append(rows.mean())
-        variances.append(rows.var(ddof=1) / len(rows))
-    return float(np.mean(means)), 1.96 * math.sqrt(sum(variances)) / len(pairs)
+        # Each fold has rows and a seed of its own, so the spread of the folds holds both kinds of luck.
+        squares.append(by_rows + by_runs if shared else np.maximum(by_rows, by_runs))
+    return float(np.mean(means)), math.sqrt(sum(squares)) / len(pairs)
 
 
-def gain(pairs: Sequence[Pair]) -> str:
+def gain(pairs: Sequence[Pair], *, seeds: bool = False) -> str:
     """Returns `paired_difference` as a table's cell."""
-    mean, margin = paired_difference(pairs)
-    return "" if math.isnan(mean) else f"{mean:+.1f} ± {margin:.1f}"
+    mean, margin = paired_difference(pairs, seeds=seeds)
+    return "" if math.isnan(mean) else f"{mean:+.1f}" + f" ± {margin:.1f}" * (not math.isnan(margin))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

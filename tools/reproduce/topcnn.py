@@ -2,7 +2,8 @@
 
 It is resumable, and several copies can share the work: finished fits are read back from --folder.
 
-    python -m tools.reproduce.topcnn table --folds 2      Table II, with the paper preset
+    python -m tools.reproduce.topcnn table                Table II, with the paper preset
+    python -m tools.reproduce.topcnn choices              what that preset's open choices do, on validation rows
     python -m tools.reproduce.topcnn figures              Figs. 7 and 8, with the default preset
     python -m tools.reproduce.topcnn few-labels           200 labels, and the other rows as unlabelled text
 """
@@ -15,12 +16,21 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from tfmodels.storage import read_arrays
 from tools.benchmarks import trials
 from tools.benchmarks.trials import Trial
 
 SETS = ("trec", "cr", "mpqa", "mr", "subj")
 MODELS = {"topcnn": "CNN", "toplstm": "LSTM"}
 MEMBERS = ("word", "sentence", "both")
+ROWS = ("none", *MEMBERS, "ensemble", "control")
+CURVE = "validation_accuracies"
+CHOICES = {
+    "The preset": {},
+    "No topics": {"topic_level": "none"},
+    "The last iterate": {"average_weights": False},
+    "Topic embeddings as learned": {"topic_length": None},
+}
 TOPIC_COUNTS = (0, 20, 50, 100, 150, 200, 250, 300)
 EMBEDDINGS = ("random", "additive", "topical", "joint")
 FEW_LABELS = 200
@@ -43,39 +53,79 @@ class Study:
     def __init__(self, flags: argparse.Namespace):
         self.flags = flags
 
+    def runs(self, dataset: str) -> int:
+        """Returns the number of seeds or of folds."""
+        return self.flags.seeds if len(trials.named(dataset).test) else self.flags.folds
+
+    def trial(self, dataset: str, number: int, settings: dict[str, Any], **options: Any) -> Trial:
+        """Returns a trial with the flags' settings, fitted unless there is only to be a report."""
+        settings = settings if "preset" in settings else NETWORK | settings
+        trial = Trial(dataset, number, settings | dict(each.split("=", 1) for each in self.flags.set), **options)
+        if not self.flags.report_only:
+            trials.run([trial], self.flags.folder)
+        return trial
+
+    def found(self, trial: Trial, name: str) -> np.ndarray | None:
+        """Returns one of a trial's results, if it has finished."""
+        path = trial.path(self.flags.folder)
+        return read_arrays(str(path))[name] if path.exists() else None
+
     def right(self, dataset: str, settings: dict[str, Any], **options: Any) -> list[np.ndarray]:
         """Returns whether each test row was answered rightly, for each finished run."""
-        settings = settings if "preset" in settings else NETWORK | settings
-        settings = {**settings, **dict(each.split("=", 1) for each in self.flags.set)}
-        if self.flags.transductive and settings.get("topic_level") != "none":
-            options["transductive"] = True
-        ensemble = settings.get("topic_level") == "ensemble"
-        members = [{**settings, "topic_level": level} for level in MEMBERS] if ensemble else [settings]
-        count = self.flags.seeds if len(trials.named(dataset).test) else self.flags.folds
-        runs = [[Trial(dataset, number, member, **options) for member in members] for number in range(count)]
-        if not self.flags.report_only:
-            trials.run((trial for run in runs for trial in run), self.flags.folder)
+        runs = [[self.trial(dataset, number, settings, **options)] for number in range(self.runs(dataset))]
         return trials.right_rows(runs, self.flags.folder)
 
 
+def paper_column(study: Study, dataset: str, model: str) -> dict[str, list[np.ndarray]]:
+    """Returns the finished runs of each of a model's rows in Table II."""
+    settings: dict[str, Any] = {"preset": "paper", "model": model}
+    count, seeded = study.runs(dataset), len(trials.named(dataset).test) > 0
+    if not seeded:  # The first fold's validation rows give the epochs of every fold's fit to all its training rows.
+        epochs = study.found(study.trial(dataset, 0, settings | {"topic_level": "none", "refit": False}), "epochs")
+        if epochs is None:
+            return {row: [] for row in ROWS}
+        settings |= {"validation_fraction": 0, "epochs": int(epochs)}
+
+    def members(row: str, number: int) -> list[Trial]:
+        if row != "control":
+            levels = MEMBERS if row == "ensemble" else (row,)
+            return [study.trial(dataset, number, settings | {"topic_level": level}) for level in levels]
+        if seeded:
+            return [trial for step in range(3) for trial in members("none", (number + step) % max(count, 3))]
+        others = (settings | {"topic_level": "none", "seed": number + step * trials.FOLDS} for step in (1, 2))
+        return [*members("none", number), *(study.trial(dataset, number, other) for other in others)]
+
+    runs = [{row: members(row, number) if row in study.flags.rows else [] for row in ROWS} for number in range(count)]
+    return {row: trials.right_rows([run[row] for run in runs if run[row]], study.flags.folder) for row in ROWS}
+
+
 def table(study: Study, sets: Sequence[str]) -> None:
-    """Prints Table II, and each row's gain over the same network without topics."""
-    results = {
-        (model, level, dataset): study.right(dataset, {"preset": "paper", "model": model, "topic_level": level})
-        for dataset in sets
-        for model in MODELS
-        for level in ("none", *MEMBERS, "ensemble")
-    }
+    """Prints Table II with each cell's number of runs, and each row's gain over its like without topics."""
     scores, gains = [], []
-    for model, plain in MODELS.items():
-        for level in ("none", *MEMBERS, "ensemble"):
-            name = plain if level == "none" else f"Top{plain}, {level}"
-            scores.append([name, *(trials.accuracy(results[model, level, dataset]) for dataset in sets)])
-            if level != "none":
-                pairs = [(dataset, results[model, level, dataset], results[model, "none", dataset]) for dataset in sets]
-                gains.append([name, *(trials.gain([pair]) for pair in pairs), trials.gain(pairs)])
-    trials.print_table(["Accuracy, %", *sets], scores)
-    trials.print_table(["Gain from topics", *sets, "mean"], gains)
+    for model in study.flags.models:
+        columns, plain = {dataset: paper_column(study, dataset, model) for dataset in sets}, MODELS[model]
+        for row in ROWS:
+            name = {"none": plain, "control": f"Three {plain}s"}.get(row, f"Top{plain}, {row}")
+            cells = [column[row] for column in columns.values()]
+            scores.append([name, *(f"{trials.accuracy(runs)} × {len(runs)}" * bool(runs) for runs in cells)])
+            for other in {"none": (), "ensemble": ("none", "control")}.get(row, ("none",)):
+                pairs = [(dataset, column[row], column[other]) for dataset, column in columns.items()]
+                cells = [trials.gain(each, seeds=True) for each in (*([pair] for pair in pairs), pairs)]
+                gains.append([name + f", over three {plain}s" * (other == "control"), *cells])
+        for dataset in (dataset for dataset in sets if len(trials.named(dataset).test)):
+            for row, runs in columns[dataset].items():
+                print(f"{model}, {row}, each seed of {dataset}:", *(trials.accuracy([run]) for run in runs))
+    trials.print_table(["Accuracy, % × runs", *sets], scores)
+    trials.print_table(["Gain", *sets, "mean"], gains)
+
+
+def choices(study: Study, sets: Sequence[str]) -> None:
+    """Prints the validation accuracy after each epoch of the paper preset, and with single choices changed."""
+    shared = {"preset": "paper", "refit": False, "validation_fraction": 0.2, "epochs": 7, "patience": 7}
+    for dataset in sets:
+        curves = {name: study.found(study.trial(dataset, 0, shared | each), CURVE) for name, each in CHOICES.items()}
+        rows = [[name, *(f"{100 * at:.1f}" for at in curve)] for name, curve in curves.items() if curve is not None]
+        trials.print_table([f"{dataset}: accuracy after epoch", *map(str, range(1, shared["epochs"] + 1))], rows)
 
 
 def figures(study: Study, sets: Sequence[str]) -> None:
@@ -124,6 +174,7 @@ def few_labels(study: Study, sets: Sequence[str]) -> None:
 
 PARTS = {
     "table": (table, SETS),
+    "choices": (choices, ("trec",)),
     "figures": (figures, ("trec", "cr")),
     "few-labels": (few_labels, ("trec", "subj", "banking77")),
 }
@@ -134,10 +185,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--sets", nargs="+", help="named sets, in place of the part's own")
-    parser.add_argument("--seeds", type=int, default=3, help="for a set with test rows")
+    parser.add_argument("--seeds", type=int, default=5, help="for a set with test rows")
     parser.add_argument("--folds", type=int, default=3, help=f"how many of the {trials.FOLDS} folds, for the others")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting for every fit")
-    parser.add_argument("--transductive", action="store_true", help="let the topic model read the test texts too")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="of Table II")
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS, help="of Table II")
     parser.add_argument("--report-only", action="store_true", help="fit nothing, and show what has finished")
     parser.add_argument("--folder", type=Path, default=Path("runs/trials"))
     flags = parser.parse_args()

@@ -11,7 +11,7 @@ from tfmodels.bhsg.inputs.bags import Bags, keep_probabilities
 from tfmodels.bhsg.inputs.records import SPLIT, Records
 from tfmodels.errors import TfmodelsError
 from tfmodels.records import schema
-from tfmodels.records.shards import read_shards, shuffle
+from tfmodels.records.shards import read_ahead, read_shards, shuffle
 from tfmodels.settings import BHSGSettings
 
 SPAN_NEGATIVES = 8
@@ -137,4 +137,4 @@ def read_batches(
         batches = batches.flat_map(
             lambda batch: tf.data.Dataset.range(replicas).map(lambda i: batch.share(i, replicas))
         )
-    return batches.prefetch(2 * replicas)
+    return read_ahead(batches, 2 * replicas)

@@ -82,7 +82,7 @@ class BatchReader:
             return shards.shuffle(records, self.shuffle_rows, epoch_seed).repeat().take(rows)
 
         stream = tf.data.Dataset.range(epochs.start, epochs.stop).flat_map(epoch)
-        return stream.batch(context.get_per_replica_batch_size(batch_size)).map(self._parse).prefetch(4)
+        return shards.read_ahead(stream.batch(context.get_per_replica_batch_size(batch_size)).map(self._parse), 4)
 
     def whole(self, split: str, most: int = -1) -> tf.data.Dataset:
         """Returns the batches of a split's first `most` rows, or of all, once and in order."""

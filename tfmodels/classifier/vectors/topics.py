@@ -19,6 +19,10 @@ def initial_topic_embeddings(
 ) -> np.ndarray:
     """Returns `[topics, width]` embeddings: as wide as the word vectors, or at most `settings.topic_width`."""
     embeddings = _learn(model, word_vectors, documents, settings)
+    if settings.topic_length is not None:
+        # Topics are mixed with weights that sum to one, so what they all share is a mere bias, which slows learning.
+        embeddings = embeddings - embeddings.mean(axis=0)
+        embeddings *= settings.topic_length / max(np.linalg.norm(embeddings, axis=1).mean(), 1e-12)
     if settings.topic_width is None:
         return embeddings
     # K vectors span only K dimensions, so down to that width this keeps every length and angle, and saves much work.
