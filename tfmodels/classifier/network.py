@@ -27,6 +27,7 @@ class Texts(NamedTuple):
         ids: `[tokens]` word ids, for the topic model.
         layout: Where the tokens lie.
         topics: `[batch, topics]`, p(z|s), where the records hold it.
+        narrowed: `Network.narrow` of the vectors, where an export holds it.
     """
 
     vectors: tf.Tensor
@@ -34,6 +35,7 @@ class Texts(NamedTuple):
     ids: tf.Tensor
     layout: Layout
     topics: tf.Tensor | None = None
+    narrowed: tf.Tensor | None = None
 
 
 class Network:
@@ -114,6 +116,10 @@ class Network:
         """The width of the last layer's input, where dropout applies."""
         return self.head.kernel.shape[0]
 
+    def narrow(self, vectors: tf.Tensor) -> tf.Tensor:
+        """Returns `[words, width]` vectors as the encoder reads them: projected, if the network has a rank."""
+        return self.projection(vectors) if self.projection else vectors
+
     def logits(
         self,
         texts: Texts,
@@ -133,7 +139,7 @@ class Network:
         if gates is not None:
             vectors, index = tf.gather(vectors, index) * gates, tf.range(tf.size(index))
             topics = None if topics is None else topics * gates
-        narrowed = self.projection(vectors) if self.projection else vectors
+        narrowed = self.narrow(vectors) if texts.narrowed is None or gates is not None else texts.narrowed
         features = self.encoder.encode_packed(PackedWords(narrowed, index, topics, layout), sentences)
         if self._mean_vector:
             sums = tf.sparse.segment_sum(vectors, index, layout.rows, num_segments=layout.batch)

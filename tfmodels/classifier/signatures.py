@@ -1,5 +1,6 @@
 """The served classifier: raw strings in, answers out."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -34,6 +35,7 @@ class _Words(NamedTuple):
         spelt: `[batch, classes]`, what the letters of the unknown words tell the linear part.
         index: For each token of the openings, its row in `vectors`.
         vectors: Each member's `[distinct words, width]`; none for a model with an encoder.
+        narrowed: Their projections, if the members have a rank.
     """
 
     found: tf.Tensor
@@ -41,6 +43,7 @@ class _Words(NamedTuple):
     spelt: tf.Tensor
     index: tf.Tensor
     vectors: list[tf.Tensor]
+    narrowed: list[tf.Tensor]
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,11 @@ class ServedClassifier:
         module.familiarity = frozen(familiarity.table) if familiarity else None
         module.pretrained = contextual.module if contextual else pretrained
         module.tables = [QuantizedTable(member.word_vectors) for member in members if not contextual]
+        module.narrowed = [
+            QuantizedTable(network.narrow(vectors).numpy())
+            for network, vectors in members
+            if network.projection and not contextual
+        ]
         module.topics = self._inference
         module.terms = ServedTerms(linear["terms"], blend["terms"]) if "terms" in linear else None
 
@@ -189,13 +197,17 @@ class ServedClassifier:
             states, too_many_pieces = self._contextual.states(Tokens(mended, layout, tokens.truncated).ragged)
             tokens = tokens._replace(truncated=tokens.truncated | too_many_pieces)
             vectors = [self._contextual.vectors(states)] * len(self._networks)
-        each = [Texts(member, words.index, read, layout) for member in vectors]
+        pairs = itertools.zip_longest(vectors, words.narrowed)
+        each = [Texts(wide, words.index, read, layout, narrowed=narrowed) for wide, narrowed in pairs]
         return _Batch(tokens, words, familiarity, opening, each, states)
 
     def _known_words(self, tokens: Tokens, ids: tf.Tensor, opening: tf.Tensor) -> _Words:
         distinct, index = tf.unique(opening if self._contextual else tf.gather(ids, opening))
         spelt = tf.zeros([tokens.layout.batch, len(self._preprocessor.labels)])
-        return _Words(ids, ids, spelt, index, [table(distinct) for table in self.module.tables])
+        return _Words(ids, ids, spelt, index, *self._stored(distinct))
+
+    def _stored(self, ids: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
+        return [table(ids) for table in self.module.tables], [table(ids) for table in self.module.narrowed]
 
     def _any_words(self, tokens: Tokens, exact: tf.Tensor, opening: tf.Tensor) -> _Words:
         found, size = self.module.lexicon.mend(tokens.words, exact), len(self._preprocessor.vocabulary)
@@ -205,12 +217,17 @@ class ServedClassifier:
         keys, index = tf.unique(
             opening if self._contextual else tf.where(tf.equal(read, UNKNOWN), opening + size, read)
         )
-        vectors = [table(tf.where(keys < size, keys, np.int64(UNKNOWN))) for table in self.module.tables]
+        vectors, narrowed = self._stored(tf.where(keys < size, keys, np.int64(UNKNOWN)))
         if vectors and self.module.pretrained is not None:
             new = true_places(keys >= size)
             pieced = self.module.pretrained(tf.gather(tokens.words, tf.gather(keys, new) - size))
             vectors = [tf.tensor_scatter_nd_update(known, column(new), pieced) for known in vectors]
-        return _Words(found, ids, self._spell(tokens, ids), index, vectors)
+            with keras.StatelessScope(self._constants):
+                narrowed = [
+                    tf.tensor_scatter_nd_update(known, column(new), network.narrow(pieced))
+                    for known, network in zip(narrowed, self._networks, strict=False)
+                ]
+        return _Words(found, ids, self._spell(tokens, ids), index, vectors, narrowed)
 
     def _spell(self, tokens: Tokens, ids: tf.Tensor, gates: tf.Tensor | None = None) -> tf.Tensor:
         if self.module.terms is None:

@@ -1,6 +1,5 @@
 """Finds, describes and runs exported models, without importing TensorFlow's Python package."""
 
-import functools
 import json
 import os
 import zlib
@@ -146,14 +145,12 @@ class ServedModel:
     ) -> Outputs:
         """Returns a signature's outputs (all, or those named), each with a row per text. Strings are `str` objects."""
         forking.require_own_runtime(self._session)
-        if (key := (signature, *(outputs or ()))) not in self._calls:
-            names = choose_outputs(self.metadata["signatures"], signature, outputs)
-            feed, tensors = tensor_names(self.metadata["signatures"][signature])
-            self._calls[key] = functools.partial(
-                self._session.run, feed, fetches={name: tensors[name] for name in names}
-            )
-        run, batches = self._calls[key], make_batches(texts, max_rows=_BATCH_ROWS, max_bytes=_BATCH_BYTES)
+        batches = make_batches(texts, max_rows=_BATCH_ROWS, max_bytes=_BATCH_BYTES)
         try:
+            if (run := self._calls.get(key := (signature, *(outputs or ())))) is None:
+                names = choose_outputs(self.metadata["signatures"], signature, outputs)
+                feed, tensors = tensor_names(self.metadata["signatures"][signature])
+                run = self._calls[key] = self._session.function(feed, {name: tensors[name] for name in names})
             return run(batches[0]) if len(batches) == 1 else join(run_batches(run, batches, _THREADS))
         except SessionError as error:
             raise TfmodelsError(f"The model failed in {signature}: {error!s:.400}") from None

@@ -13,7 +13,7 @@ import math
 import os
 import sys
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import cast
@@ -35,6 +35,7 @@ _CONFIG = (  # a serialized ConfigProto
     b"\x28\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"  # inter_op_parallelism_threads -1: small ops skip the thread pool
     b"\x52\x04\x52\x02\x20\x01"  # memory_optimization NO_MEM_OPT: that pass is for training, and prints warnings
 )
+_UNOPTIMIZED = b"\x52\x05\x52\x03\x98\x01\x01"  # disable_meta_optimizer true
 _NUMBER_TYPES = {
     code: np.dtype(name)
     for code, name in {1: "f4", 2: "f8", 3: "i4", 4: "u1", 5: "i2", 6: "i1", 9: "i8", 10: "?", 19: "f2"}.items()
@@ -72,13 +73,13 @@ _FUNCTIONS: dict[str, tuple] = {  # result type, then argument types
     "TF_NewSessionOptions": (c_void_p,),
     "TF_NewStatus": (c_void_p,),
     "TF_NumDims": (c_int, c_void_p),
+    "TF_OperationOutputType": (c_int, _Port),
     "TF_SessionRun": (None, *[c_void_p] * 4, c_int, c_void_p, c_void_p, c_int, c_void_p, c_int, c_void_p, c_void_p),
     "TF_SetConfig": (None, c_void_p, c_char_p, c_size_t, c_void_p),
     "TF_StringAssignView": (None, c_void_p, c_char_p, c_size_t),
     "TF_StringGetDataPointer": (c_void_p, c_void_p),
     "TF_StringGetSize": (c_size_t, c_void_p),
     "TF_TensorData": (c_void_p, c_void_p),
-    "TF_TensorType": (c_int, c_void_p),
 }
 _SLOW_FUNCTIONS = ("TF_LoadSessionFromSavedModel", "TF_SessionRun")
 
@@ -129,14 +130,14 @@ def _package_folder(name: str) -> Path:
 
 
 class Session:
-    """One SavedModel, wholly in memory, on the CPU. Any number of threads may call `run`."""
+    """One SavedModel, wholly in memory, on the CPU. Any number of threads may use it at once."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        library = _library()
+    def __init__(self, folder: str | os.PathLike[str], *, optimize: bool = True) -> None:
+        library, config = _library(), _CONFIG if optimize else _CONFIG + _UNOPTIMIZED
         options, self._graph = library.TF_NewSessionOptions(), library.TF_NewGraph()
         try:
             with library.status() as status:
-                library.TF_SetConfig(options, _CONFIG, len(_CONFIG), status)
+                library.TF_SetConfig(options, config, len(config), status)
                 self._session = library.TF_LoadSessionFromSavedModel(
                     options, None, os.fsencode(folder), (c_char_p * 1)(b"serve"), 1, self._graph, None, status
                 )
@@ -145,40 +146,47 @@ class Session:
             raise
         finally:
             library.TF_DeleteSessionOptions(options)
-        self._ports: dict[tuple[str, ...], ctypes.Array[_Port]] = {}
         weakref.finalize(self, _delete, self._session, self._graph).atexit = False
 
-    def run(self, feed: str, texts: Sequence[bytes], fetches: Mapping[str, str]) -> dict[str, np.ndarray]:
-        """Feeds `texts` to the tensor named `feed`; returns the tensors that `fetches` names, under its keys."""
-        library, size = _library(), _STRING_BYTES
-        source, targets = self._find((feed,)), self._find(tuple(fetches.values()))
-        tensor = library.TF_AllocateTensor(_STRING, (c_int64 * 1)(len(texts)), 1, size * len(texts))
-        results, status = (c_void_p * len(targets))(), library.TF_NewStatus()
-        try:
-            cells = library.TF_TensorData(tensor)
-            ctypes.memset(cells, 0, size * len(texts))
-            for row, text in enumerate(texts):
-                library.TF_StringAssignView(cells + size * row, text, len(text))
-            feeds, count = (c_void_p * 1)(tensor), len(targets)
-            library.TF_SessionRun(self._session, None, source, feeds, 1, targets, results, count, None, 0, None, status)
-            library.check(status)
-            return {name: _to_array(library, result) for name, result in zip(fetches, results, strict=True)}
-        finally:
-            library.TF_DeleteStatus(status)
-            for owned in filter(None, (tensor, *results)):
-                library.TF_DeleteTensor(owned)
+    def function(self, feed: str, fetches: Mapping[str, str]) -> Callable[[Sequence[bytes]], dict[str, np.ndarray]]:
+        """Returns a function from texts, for the tensor named `feed`, to the tensors that `fetches` names.
 
-    def _find(self, names: tuple[str, ...]) -> "ctypes.Array[_Port]":
-        if names not in self._ports:
-            ports = (_Port * len(names))()
-            for port, name in zip(ports, names, strict=True):
-                operation, _, index = name.partition(":")
-                port.operation = _library().TF_GraphOperationByName(self._graph, operation.encode())
-                port.index = int(index or 0)
-                if not port.operation:
-                    raise SessionError(f"the graph has no tensor named {name}")
-            self._ports[names] = ports
-        return self._ports[names]
+        The graph leaves the processor's caches cold, so all that can be done beforehand is done here.
+        """
+        library, size, count = _library(), _STRING_BYTES, len(fetches)
+        source, targets = self._find([feed]), self._find(list(fetches.values()))
+        readers = [(name, _reader(library, port)) for name, port in zip(fetches, targets, strict=True)]
+        one_size, one_tensor, all_tensors = c_int64 * 1, c_void_p * 1, c_void_p * count
+
+        def run(texts: Sequence[bytes]) -> dict[str, np.ndarray]:
+            tensor = library.TF_AllocateTensor(_STRING, one_size(len(texts)), 1, size * len(texts))
+            feeds, results, status = one_tensor(tensor), all_tensors(), library.TF_NewStatus()
+            try:
+                cells = library.TF_TensorData(tensor)
+                ctypes.memset(cells, 0, size * len(texts))
+                for row, text in enumerate(texts):
+                    library.TF_StringAssignView(cells + size * row, text, len(text))
+                library.TF_SessionRun(
+                    self._session, None, source, feeds, 1, targets, results, count, None, 0, None, status
+                )
+                library.check(status)
+                return {name: read(results[place]) for place, (name, read) in enumerate(readers)}
+            finally:
+                library.TF_DeleteStatus(status)
+                for owned in (tensor, *results[:]):
+                    library.TF_DeleteTensor(owned)  # which passes over a null
+
+        return run
+
+    def _find(self, names: Sequence[str]) -> "ctypes.Array[_Port]":
+        ports = (_Port * len(names))()
+        for port, name in zip(ports, names, strict=True):
+            operation, _, index = name.partition(":")
+            port.operation = _library().TF_GraphOperationByName(self._graph, operation.encode())
+            port.index = int(index or 0)
+            if not port.operation:
+                raise SessionError(f"the graph has no tensor named {name}")
+        return ports
 
 
 def _delete(session: int, graph: int) -> None:
@@ -187,15 +195,21 @@ def _delete(session: int, graph: int) -> None:
     _library().TF_DeleteGraph(graph)
 
 
-def _to_array(library: _Library, tensor: int) -> np.ndarray:
-    shape = [library.TF_Dim(tensor, axis) for axis in range(library.TF_NumDims(tensor))]
-    code, data = library.TF_TensorType(tensor), library.TF_TensorData(tensor)
-    if code == _STRING:
-        return np.array(_read_strings(library, data, math.prod(shape)), object).reshape(shape)
-    if code not in _NUMBER_TYPES:
+def _reader(library: _Library, port: _Port) -> Callable[[int], np.ndarray]:
+    """Returns the function that copies the port's tensors into arrays."""
+    code = library.TF_OperationOutputType(port)
+    if code != _STRING and code not in _NUMBER_TYPES:
         raise SessionError(f"an output is neither text, a number nor a truth value (TensorFlow type {code})")
-    kind = _NUMBER_TYPES[code]
-    return np.ndarray(shape, kind, bytearray(ctypes.string_at(data, math.prod(shape) * kind.itemsize)))
+    kind = _NUMBER_TYPES.get(code, np.dtype(object))
+
+    def read(tensor: int) -> np.ndarray:
+        rank, data = library.TF_NumDims(tensor), library.TF_TensorData(tensor)
+        shape = tuple(map(library.TF_Dim, (tensor,) * rank, range(rank)))
+        if code == _STRING:
+            return np.array(_read_strings(library, data, math.prod(shape)), kind).reshape(shape)
+        return np.ndarray(shape, kind, bytearray(ctypes.string_at(data, math.prod(shape) * kind.itemsize)))
+
+    return read
 
 
 def _read_strings(library: _Library, data: int, count: int) -> list[str]:
@@ -207,12 +221,11 @@ def _read_strings(library: _Library, data: int, count: int) -> list[str]:
     """
     raw = ctypes.string_at(data, _STRING_BYTES * count)
     if count <= _FEW_STRINGS:  # NumPy's calls below cost as much as this loop does
-        return [
-            (_read_string(library, data + at) if raw[at] & 3 else raw[at + 1 : at + 1 + (raw[at] >> 2)]).decode(
-                errors="replace"
-            )
+        few = [
+            _read_string(library, data + at) if raw[at] & 3 else raw[at + 1 : at + 1 + (raw[at] >> 2)]
             for at in range(0, len(raw), _STRING_BYTES)
         ]
+        return [string.decode("utf-8", "replace") for string in few]
     head, _, far = np.frombuffer(raw, np.int64).reshape(count, 3).T
     form, cells = head & 3, data + _STRING_BYTES * np.arange(count)
     lengths = np.where(form == 0, head & 0xFF, head) >> 2
@@ -230,11 +243,12 @@ def _read_string(library: _Library, address: int) -> bytes:
 
 
 def _report_shapes(folder: str) -> None:
-    """Reads a JSON list of calls to `Session.run` (texts in hexadecimal); prints their outputs' shapes or an error."""
+    """Reads a JSON list of feeds, texts in hexadecimal and fetches; prints their outputs' shapes or an error."""
     try:
-        session, shapes = Session(folder), []
+        # Optimising each signature would take longer than all the rest, and changes no shape.
+        session, shapes = Session(folder, optimize=False), []
         for feed, texts, fetches in json.load(sys.stdin):
-            outputs = session.run(feed, [bytes.fromhex(text) for text in texts], fetches)
+            outputs = session.function(feed, fetches)([bytes.fromhex(text) for text in texts])
             shapes.append({name: output.shape for name, output in outputs.items()})
         print(json.dumps({"shapes": shapes}))
     except SessionError as error:

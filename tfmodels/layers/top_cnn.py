@@ -11,6 +11,8 @@ from tfmodels.layers.max_norm import shrink_columns
 from tfmodels.layers.topic_aware import TopicAwareLayer
 from tfmodels.text.layout import Layout, column
 
+_NOWHERE = np.iinfo(np.int32).min  # a segment op leaves out the rows with a negative id
+
 
 @keras.saving.register_keras_serializable(package="tfmodels")
 class TopCNN(TopicAwareLayer):
@@ -50,18 +52,21 @@ class TopCNN(TopicAwareLayer):
         self.bias = self.add_weight(shape=(self._composed_width,), initializer="zeros", name="bias")
 
     def _compose(self, projected: tf.Tensor, layout: Layout) -> tf.Tensor:
-        taps, kinds = len(self._tap_offsets), len(self.filter_widths)
-        remaining = column(tf.gather(layout.lengths, layout.rows) - layout.positions)
+        kinds, widest, tokens = len(self.filter_widths), max(self.filter_widths), tf.size(layout.rows)
+        # What a token may take part in depends on its distance from its text's ends, and is looked up by that.
+        distances = np.arange(widest + 1, dtype=np.int32)[:, None]
 
-        # Eq. 5: the window at token n sums tap t of token n + offset[t], as far as the text goes.
-        tokens, used = tf.unstack(tf.where(remaining > self._tap_offsets), 2, axis=1)
-        sources = tokens * taps + tf.gather(self._tap_offsets * taps + np.arange(taps, dtype=np.int64), used)
-        targets = tokens * kinds + tf.gather(self._tap_kinds.astype(np.int64), used)
-        windows = tf.sparse.segment_sum(tf.reshape(projected, [-1, self.filters]), sources, targets)
+        # Eq. 5: tap t of token n goes to the window at token n - offset[t]. Before the text's start, it is left out.
+        moves = np.where(distances >= self._tap_offsets, self._tap_kinds - kinds * self._tap_offsets, _NOWHERE)
+        targets = tf.gather(moves, tf.minimum(layout.positions, widest)) + column(tf.range(0, tokens * kinds, kinds))
+        windows = tf.math.unsorted_segment_sum(
+            tf.reshape(projected, [-1, self.filters]), tf.reshape(targets, [-1]), tokens * kinds
+        )
 
-        # Eqs. 6 and 7. A negative pool is left out. The bias and the ReLU keep order, so they can follow the maximum.
-        fits = (remaining >= np.array(self.filter_widths, np.int32)) | column(tf.equal(layout.positions, 0))
-        pools = tf.where(fits, column(layout.rows * kinds) + np.arange(kinds, dtype=np.int32), -1)
+        # Eqs. 6 and 7, over the windows that fit and the first. Bias and ReLU keep order, so they follow the maximum.
+        remaining = tf.gather(layout.lengths, layout.rows) - tf.where(layout.positions > 0, layout.positions, -widest)
+        fits = np.where(distances >= self.filter_widths, np.arange(kinds, dtype=np.int32), _NOWHERE)
+        pools = tf.gather(fits, tf.minimum(remaining, widest)) + column(layout.rows * kinds)
         pooled = tf.math.unsorted_segment_max(windows, tf.reshape(pools, [-1]), layout.batch * kinds)
         return tf.nn.relu(tf.reshape(pooled, [-1, self._composed_width]) + self.bias)
 

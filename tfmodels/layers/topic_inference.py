@@ -53,9 +53,8 @@ class TopicInference(tf.Module):
     def _infer(self, phi: tf.Tensor, rows: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
         ahead = column(tf.range(tf.size(rows, tf.int64))) + np.arange(1, self._window)
         together = tf.equal(tf.gather(tf.pad(rows, [[0, self._window]], constant_values=-1), ahead), column(rows))
-        pairs = tf.where(together)
-        first, weighted = tf.unstack(pairs, 2, axis=1)[0], phi * self._theta
-        biterms = _normalize(tf.gather(weighted, first) * tf.gather(phi, tf.gather_nd(ahead, pairs)))
+        (first, between), weighted = tf.unstack(tf.where(together), 2, axis=1), phi * self._theta
+        biterms = _normalize(tf.gather(weighted, first) * tf.gather(phi, first + between + 1))
         from_biterms = tf.math.unsorted_segment_sum(biterms, tf.gather(rows, first), batch)
         # Each fallback is too small to show beside what comes before it, which saves choosing between them.
         from_words = tf.math.unsorted_segment_sum(weighted, rows, batch)

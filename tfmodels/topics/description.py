@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import rjieba
 import scipy.sparse
 
 from tfmodels.btm.coherence import coherence
@@ -74,6 +73,8 @@ def _whole_words(tokens: list[str]) -> Iterator[tuple[str, int, int]]:
             found = _JAPANESE_WORD.finditer("".join(run))
             yield from ((word.group(), start + word.start(), start + word.end()) for word in found)
         else:
+            import rjieba  # here, since it takes a quarter of a second to read its dictionary
+
             end = start
             for word, tag in rjieba.tag("".join(run)):
                 end += len(word)
