@@ -251,7 +251,10 @@ _PAPER_CLASSIFIER = {
     "refit": True,
 }
 
+# The paper gives neither the window nor the threshold of subsampling; these two are word2vec's.
 _PAPER_BHSG = {
+    "window": 5,
+    "subsampling": 1e-3,
     "term_weighting": "counts",
     "whitening": 0.0,
     "weight_decay": 0.0,

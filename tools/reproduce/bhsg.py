@@ -33,6 +33,11 @@ from tfmodels.storage import write_json
 from tools.reproduce import bhsg_methods as methods
 
 DATASETS = ("20ng", "r8", "webkb", "cade")
+VARIANTS: dict[str, dict[str, Any]] = {  # of BHSG-t, all transductive
+    "paper-preset": {"preset": "paper"},
+    "paper-preset-thinned": {"preset": "paper", "subsampling": 1e-4},
+    "wide": {"dimensions": 2000},
+}
 SWEPT = "webkb"
 SWEEPS = {"dimensions": (50, 100, 200, 400, 600, 1000), "negatives": (5, 10, 20, 30)}
 
@@ -64,13 +69,15 @@ def classify(corpus: Corpus, method: Callable[..., methods.Features], *, transdu
 
 
 def convolve(corpus: Corpus, *, pretrained: bool) -> Results:
-    """Scores a small TopCNN without topics, from random word vectors or word2vec's of the training texts."""
-    settings = {"vector_width": 100, "filters": 100, "max_tokens": 400, "tune_vectors": pretrained}
+    """Scores the paper preset's CNN at Kim's (2014) size, from random word vectors or word2vec's of the texts."""
+    settings = {"vector_width": 100, "filter_widths": (3, 4, 5), "filters": 100, "dense_units": (), "max_tokens": 400}
     with tempfile.TemporaryDirectory() as scratch:
         vectors = os.path.join(scratch, "vectors.bin") if pretrained else "none"
         if pretrained:
             methods.word2vec(corpus.train.texts, 100).save_word2vec_format(vectors, binary=True)
-        model = TopicClassifier(topic_level="none", vectors=vectors, epochs=8, settings=settings)
+        model = TopicClassifier(
+            preset="paper", topic_level="none", vectors=vectors, epochs=8, settings={**settings, "refit": False}
+        )
         model.fit(corpus.train.texts, [names[0] for names in corpus.train.labels])
     accuracy = model.score(corpus.test.texts, [names[0] for names in corpus.test.labels])
     return {"CNN-w2v" if pretrained else "CNN-random": {"accuracy": accuracy}}
@@ -94,14 +101,15 @@ def retrieve(corpus: Corpus, method: Callable[..., methods.Features]) -> Results
 
 def all_jobs() -> Iterator[tuple[str, Callable[[Corpus], Results]]]:
     """Yields each job's name, DATASET.PROTOCOL.METHOD, and the function that does it."""
-    paper = partial(methods.bhsg, settings=make_settings({"model": "bhsg", "preset": "paper"}))
     for dataset in DATASETS:
         for protocol in ("inductive", "transductive"):
             for name, method in METHODS.items():
                 yield f"{dataset}.{protocol}.{name}", partial(classify, method=method, transductive=protocol[0] == "t")
         yield f"{dataset}.inductive.cnn-random", partial(convolve, pretrained=False)
         yield f"{dataset}.inductive.cnn-w2v", partial(convolve, pretrained=True)
-        yield f"{dataset}.paper-preset.bhsg", partial(classify, method=paper, transductive=True)
+        for name, values in VARIANTS.items():
+            method = partial(methods.bhsg, representations="t", settings=make_settings({"model": "bhsg", **values}))
+            yield f"{dataset}.{name}.bhsg", partial(classify, method=method, transductive=True)
     for name, method in {**METHODS, "btm": methods.btm}.items():
         yield f"cranfield.retrieval.{name}", partial(retrieve, method=method)
     for setting, values in SWEEPS.items():
