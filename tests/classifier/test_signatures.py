@@ -4,8 +4,17 @@ import shutil
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
+from tfmodels.classifier.fitting import fit_classifier
+from tfmodels.classifier.train import serve, split
+from tfmodels.data.loading import load_corpus
+from tfmodels.data.source import Source
 from tfmodels.exports.loading import ServedModel
+from tfmodels.reports.tensorboard import Board
+from tfmodels.settings import make_settings
+from tfmodels.topics.records import prepare
+from tfmodels.training.run_folder import RunFolder
 
 
 @pytest.fixture(scope="module")
@@ -110,3 +119,15 @@ def test_the_label_signature_is_part_of_the_default_one(model, sample):
     brief, whole = model.run(sample[0][:9], "label"), model.run(sample[0][:9])
     assert brief.keys() == {"label", "confidence", "abstain", "truncated"}
     assert all(brief[name].tolist() == whole[name].tolist() for name in brief)
+
+
+def test_words_projected_ahead_of_time_answer_as_the_network_does(tmp_path, tiny, sample):
+    settings = make_settings({**tiny, "rank": 8})
+    corpus, run = split(load_corpus(Source()), settings, test_fraction=0), RunFolder(str(tmp_path))
+    board, strategy = Board(str(tmp_path), enabled=False), tf.distribute.get_strategy()
+    served = serve(fit_classifier(prepare(corpus, settings, run), settings, run, strategy, board))
+    texts = tf.constant(sample[0][:40])
+    quick = served.classify(texts)["probabilities"]
+    assert len(served.module.narrowed) == 1
+    served.module.narrowed = []
+    np.testing.assert_allclose(quick, served.classify(texts)["probabilities"], atol=0.01)

@@ -17,7 +17,7 @@ from tfmodels.classifier.inputs.states import EncodedTexts, write_states
 from tfmodels.classifier.linear.models import LinearModels
 from tfmodels.classifier.training.epochs import Epochs, Fit
 from tfmodels.classifier.training.members import fit_members, member_logits
-from tfmodels.classifier.training.rounds import Round, fold_rounds, plan_rounds
+from tfmodels.classifier.training.rounds import Round, fold_rounds, held_out_rows, plan_rounds
 from tfmodels.classifier.training.start import class_weights, make_start
 from tfmodels.data.splits import shuffled
 from tfmodels.layers.contextual import ContextualVectors
@@ -91,16 +91,14 @@ def fit_classifier(
                 write_states(corpus, settings, encoded, run)
             probe = linear.probe(encoded.embed, np.arange(linear.truth.shape[0])) if linear.wanted else None
 
-    epochs, rounds = (
-        Epochs(settings, start, strategy, run.checkpoints, board),
-        plan_rounds(corpus, settings, len(labels)),
-    )
+    epochs = Epochs(settings, start, strategy, run.checkpoints, board)
+    rounds = plan_rounds(corpus, settings, len(labels))
     records = BatchReader(run.records, len(labels), settings.topics * settings.uses_topics, len(corpus.train))
     if encoded:  # such records are large, and were shuffled when they were written
         records = dataclasses.replace(records, folder=run.file("states"), shuffle_rows=2000)
     fits: list[Fit] = []
     parts: dict[str, list[np.ndarray]] = {"network": [np.zeros((0, len(labels)), np.float32)]}
-    shares = [np.zeros(0, np.float32)]
+    familiarity, shares = None, []
     for round_ in rounds:
         with timed("teacher"), chief_first(strategy):
             reader = _reader(round_, records, teacher, prepared, settings, run)
@@ -108,32 +106,47 @@ def fit_classifier(
             fits = fit_members(epochs, round_, reader, fits if round_.name == "refit" else ())
         with timed("linear part"):
             models = linear.fit(round_.learned, probe)
-            read = prepared.documents.take(np.append(round_.learned, prepared.unlabeled_rows if teacher else []))
-            familiarity = Familiarity.of(read, vocabulary, pretrained.whole_words if pretrained else ())
         with timed("calibration"):
-            rows = np.sort(round_.held_out)
-            if len(rows):
+            if len(rows := round_.held_out):
                 split, first = ("validation", len(corpus.train)) if len(corpus.validation) else ("train", 0)
                 parts["network"].append(member_logits(epochs, records.only(split, rows - first)))
             for name, model in models.items():
                 parts.setdefault(name, []).append(model.margins(rows))
-            shares.append(familiarity.shares(prepared.documents.take(rows)))
+            if settings.check_words:
+                read = prepared.documents.take(np.append(round_.learned, prepared.unlabeled_rows if teacher else []))
+                familiarity = Familiarity.of(read, vocabulary, pretrained.whole_words if pretrained else ())
+            shares.append(familiarity.shares(prepared.documents.take(rows)) if familiarity else np.ones(len(rows), "f"))
 
     with timed("calibration"):
-        rows = np.concatenate([np.sort(each.held_out) for each in rounds])
-        truth, weights, multi_label = linear.truth[rows], linear.weights[rows], corpus.multi_label
-        familiar = np.concatenate(shares) if settings.check_words else np.ones(len(rows), np.float32)
-        factors = 1 if multi_label else np.maximum(familiar, DOUBT_FLOOR)[:, None] ** DOUBT_POWER
-        scores = {name: factors * np.concatenate(each) for name, each in parts.items()}
-        blend = blend_weights(scores, truth, weights, multi_label=multi_label)[0] if models else {"network": 1.0}
-        logits = mix(scores, blend)
-        calibration = calibrate(logits, truth, linear.sample_weights[rows], settings, multi_label=multi_label)
-        answers = calibration.answer(logits, labels, multi_label)
-        answers["abstain"] |= familiar < LEAST_FAMILIARITY
-    doubts, contextual = familiarity if settings.check_words else None, encoded.contextual if encoded else None
+        scores = {name: np.concatenate(each) for name, each in parts.items()}
+        blend, calibration, answers = _settle(scores, np.concatenate(shares), rounds, linear, prepared, settings)
+    contextual = encoded.contextual if encoded else None
     return Fitted(
-        prepared.preprocessor, fits, models, blend, doubts, calibration, pretrained, contextual, rounds, answers
+        prepared.preprocessor, fits, models, blend, familiarity, calibration, pretrained, contextual, rounds, answers
     )
+
+
+def _settle(
+    scores: dict[str, np.ndarray],
+    familiar: np.ndarray,
+    rounds: list[Round],
+    linear: LinearModels,
+    prepared: Prepared,
+    settings: ClassifierSettings,
+) -> tuple[dict[str, float], Calibration, dict[str, Any]]:
+    """Returns the blend and the calibration that the held-out rows' scores call for, and those rows' outputs."""
+    rows, multi_label = held_out_rows(rounds), prepared.corpus.multi_label
+    truth, blend = linear.truth[rows], {"network": 1.0}
+    if not multi_label:
+        for part in scores.values():
+            part *= np.maximum(familiar, DOUBT_FLOOR)[:, None] ** DOUBT_POWER
+    if len(scores) > 1:
+        blend = blend_weights(scores, truth, linear.weights[rows], multi_label=multi_label)[0]
+    logits = mix(scores, blend)
+    calibration = calibrate(logits, truth, linear.sample_weights[rows], settings, multi_label=multi_label)
+    answers = calibration.answer(logits, prepared.preprocessor.labels, multi_label)
+    answers["abstain"] |= familiar < LEAST_FAMILIARITY
+    return blend, calibration, answers
 
 
 def _reader(

@@ -5,7 +5,6 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tfmodels.classifier import report
@@ -19,6 +18,7 @@ from tfmodels.classifier.evaluation import (
 from tfmodels.classifier.fitting import Fitted, fit_classifier
 from tfmodels.classifier.inputs.distillation import require_fitting_teacher
 from tfmodels.classifier.signatures import ServedClassifier
+from tfmodels.classifier.training.rounds import held_out_rows
 from tfmodels.data import splits
 from tfmodels.data.audit import audit, require_classes
 from tfmodels.data.corpus import Corpus, Rows
@@ -140,7 +140,7 @@ def _score(
 ) -> tuple[dict[str, Rows], dict[str, Evaluation], dict[str, Any]]:
     """Returns the validation and test rows, the answers to them, and their scores."""
     labels, out_of_fold = model.metadata["labels"], len(fitted.rounds) > 1 and not len(corpus.validation)
-    rows = np.concatenate([np.sort(each.held_out) for each in fitted.rounds])
+    rows = held_out_rows(fitted.rounds)
     held_out = corpus.train.take(rows) if out_of_fold else corpus.validation.take(rows - len(corpus.train))
     scored = {name: rows for name, rows in {"validation": held_out, "test": corpus.test}.items() if len(rows)}
     evaluations = {}
@@ -160,5 +160,5 @@ def _score(
 def _held_out_tasks(fitted: Fitted, corpus: Corpus) -> list[tuple[Rows, Rows]]:
     """Returns the rows that each round learned from and held out, for the baseline to do the same."""
     if len(corpus.validation):
-        return [(corpus.train, corpus.validation.take(np.sort(fitted.rounds[-1].held_out) - len(corpus.train)))]
-    return [(corpus.train.take(each.learned), corpus.train.take(np.sort(each.held_out))) for each in fitted.rounds[:-1]]
+        return [(corpus.train, corpus.validation.take(fitted.rounds[-1].held_out - len(corpus.train)))]
+    return [(corpus.train.take(each.learned), corpus.train.take(each.held_out)) for each in fitted.rounds[:-1]]

@@ -30,6 +30,17 @@ def test_additive_is_the_mean_of_the_top_words_at_any_width():
     np.testing.assert_allclose(narrow @ narrow.T, means @ means.T, atol=1e-6)
 
 
+def test_a_length_centres_and_scales_the_embeddings():
+    centred = embed() - embed().mean(axis=0)
+    expected = 2 * centred / np.linalg.norm(centred, axis=1).mean()
+    np.testing.assert_allclose(embed(topic_length=2), expected, atol=1e-6)
+
+
+def test_a_single_topic_has_no_length_to_scale():
+    model = TopicModel(np.ones(1, np.float32), np.full((40, 1), 1 / 40, np.float32), 15)
+    assert not initial_topic_embeddings(model, WORDS, DOCUMENTS, ClassifierSettings(topic_length=1)).any()
+
+
 def test_random_is_seeded_and_bounded():
     assert 0.2 < np.abs(embed(topic_embedding="random")).max() <= 0.25
     np.testing.assert_array_equal(embed(topic_embedding="random"), embed(topic_embedding="random"))

@@ -12,7 +12,7 @@ from scipy import sparse
 from tfmodels.classifier.blend import blend_weights
 from tfmodels.classifier.linear.probe import Probe, ProbeModel
 from tfmodels.classifier.linear.terms import TermModel, Terms
-from tfmodels.classifier.training.rounds import Round
+from tfmodels.classifier.training.rounds import Round, held_out_rows
 from tfmodels.classifier.training.start import sample_weights
 from tfmodels.metrics import label_matrix
 from tfmodels.settings import ClassifierSettings
@@ -111,7 +111,7 @@ class LinearModels:
         rounds = rounds or [Round("", rows := np.arange(len(self._corpus.train)), rows)]
         fits = [(self.fit(each.learned, probe), each.held_out) for each in rounds]
         parts = {name: np.concatenate([models[name].margins(rows) for models, rows in fits]) for name in fits[0][0]}
-        rows = np.concatenate([each.held_out for each in rounds])
+        rows = held_out_rows(rounds)
         return blend_weights(parts, self.truth[rows], self.weights[rows], multi_label=self._corpus.multi_label)
 
     def _examples(self, rows: np.ndarray) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:

@@ -1,5 +1,6 @@
 """Which rows each fit of a run learns from, and which it is judged on. The last fit is the one that is exported."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,7 @@ class Round:
     Attributes:
         name: What its checkpoint, progress bar and curves are called.
         learned: The rows that it trains on, in an order that does not depend on the file's.
-        held_out: The rows whose answers choose the blend, the temperature and the thresholds.
+        held_out: The rows whose answers choose the blend, the temperature and the thresholds, in rising order.
         stops_early: Whether the validation rows decide its number of epochs.
     """
 
@@ -38,10 +39,10 @@ def plan_rounds(corpus: Corpus, settings: ClassifierSettings, classes: int) -> l
     if len(validation) and settings.refit:
         # Thresholds must come from rows that the final model has not seen, so half are kept where they are needed.
         kept = len(validation) // 2 if corpus.multi_label or settings.target_precision or settings.coverage else 0
-        refit = Round("refit", np.append(train, validation[kept:]), validation[: min(kept, most)])
+        refit = Round("refit", np.append(train, validation[kept:]), np.sort(validation[: min(kept, most)]))
         return [Round("training", train, none, stops_early=True), refit]
     if len(validation):
-        return [Round("training", train, validation[:most], stops_early=True)]
+        return [Round("training", train, np.sort(validation[:most]), stops_early=True)]
     wanted = settings.min_validation_rows if settings.validation_fraction else 0
     return [*fold_rounds(corpus.train, train, wanted), Round("training", train, none)]
 
@@ -59,8 +60,13 @@ def fold_rounds(rows: Rows, order: np.ndarray, wanted: int) -> list[Round]:
     rounds: list[Round] = []
     for fold in range(min(FOLDS, len(dealt)) if len(dealt) > 1 else 0):
         if sum(len(each.held_out) for each in rounds) < wanted:
-            rounds.append(Round(f"fold-{fold + 1}", order[folds != fold], order[folds == fold]))
+            rounds.append(Round(f"fold-{fold + 1}", order[folds != fold], np.sort(order[folds == fold])))
     return rounds
+
+
+def held_out_rows(rounds: Sequence[Round]) -> np.ndarray:
+    """Returns the rows that these rounds hold out, round by round."""
+    return np.concatenate([each.held_out for each in rounds])
 
 
 def most_held_out(classes: int) -> int:
