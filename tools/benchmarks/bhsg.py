@@ -6,7 +6,6 @@ texts, writing records, tracing and checkpoints; gensim is handed tokens. Needs 
 
 import argparse
 import os
-import statistics
 import tempfile
 import time
 from collections import defaultdict
@@ -28,6 +27,7 @@ from tfmodels.data.source import Source
 from tfmodels.exports.loading import ServedModel
 from tfmodels.exports.writing import Servable, write_model
 from tfmodels.settings import BHSGSettings
+from tools.benchmarks.measure_classifiers import times_as_fast
 from tools.reproduce.bhsg_methods import fit_bhsg, tokenize
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -93,11 +93,12 @@ def main() -> None:
         ours = timed("BHSG embedding", partial(model.run, texts))["embedding"]
 
     print(f"{corpus.name}: learning from {len(learning):,} texts, embedding {len(texts):,}, on {CORES} cores")
-    print(f"{'':30}  seconds  CPU seconds  times as fast  by CPU")
-    medians = {name: np.array([*map(statistics.median, zip(*pairs, strict=True))]) for name, pairs in times.items()}
-    for name, median in medians.items():
-        ratios = medians["gensim training" if "training" in name else "gensim embedding"] / median
-        print(f"{name:30} {median[0]:8.2f} {median[1]:12.2f} {ratios[0]:14.1f} {ratios[1]:7.1f}", flush=True)
+    print("| Work | Clock | Processor time | Times as fast | By processor time |\n|---|---|---|---|---|")
+    for name, rounds in times.items():
+        peers = times["gensim training" if "training" in name else "gensim embedding"]
+        medians = (f"{seconds:.1f} s" for seconds in np.median(rounds, axis=0))
+        ratios = map(times_as_fast, np.transpose(peers), np.transpose(rounds))
+        print(f"| {' | '.join([name, *medians, *ratios])} |", flush=True)
     for name, features in (("gensim", normalize(theirs)), ("BHSG", ours)):
         sides = zip(parts, bounds, bounds[1:], strict=False)
         scores = probe(*(Labelled(features[i:j], [names[0] for names in part.labels]) for part, i, j in sides))

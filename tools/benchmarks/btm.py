@@ -18,6 +18,7 @@ from tfmodels.data.source import Source
 from tfmodels.settings import TopicSettings
 from tfmodels.text.documents import Documents
 from tfmodels.text.vocabulary import index_texts
+from tools.benchmarks.measure_classifiers import times_as_fast
 
 
 def run_ours(documents: Documents, words: int, settings: TopicSettings, threads: int) -> tuple[float, TopicModel]:
@@ -71,10 +72,10 @@ def main() -> None:
     print(
         f"| Sampler | Seconds a sweep | Times as fast | Log-likelihood after {flags.sweeps} sweeps |\n|---|---|---|---|"
     )
-    peer = statistics.median(seconds for seconds, _ in results["bitermplus"])
+    times = {name: [seconds for seconds, _ in rounds] for name, rounds in results.items()}
     for name, rounds in results.items():
         seconds, likelihood = map(statistics.median, zip(*rounds, strict=True))
-        print(f"| {name} | {seconds:.3f} | {peer / seconds:.1f} | {likelihood:.4f} |")
+        print(f"| {name} | {seconds:.3f} | {times_as_fast(times['bitermplus'], times[name])} | {likelihood:.4f} |")
 
 
 if __name__ == "__main__":

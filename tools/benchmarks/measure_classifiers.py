@@ -63,6 +63,12 @@ def seconds(answer: Callable[[Sequence[str]], object], texts: Sequence[str]) -> 
     return time.perf_counter() - started
 
 
+def times_as_fast(theirs: Sequence[float], ours: Sequence[float]) -> str:
+    """Returns the median ratio of two sides' times in the same rounds, with its range, as a table's cell."""
+    ratios = [slow / quick for slow, quick in zip(theirs, ours, strict=True)]
+    return f"{statistics.median(ratios):.1f}" + f" ({min(ratios):.1f} to {max(ratios):.1f})" * (len(ratios) > 1)
+
+
 def serving_cost(export: Path, dataset: str) -> dict[str, float]:
     """Returns an export's size, its median time for one raw text, and its texts a second in batches."""
     model, texts = ServedModel(export), load_corpus(Source(dataset=dataset)).train.texts[:2000]

@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 from tfmodels.data.corpus import Rows
-from tools.benchmarks.measure_classifiers import megabytes, run_command
+from tools.benchmarks.measure_classifiers import megabytes, run_command, times_as_fast
 from tools.benchmarks.trials import named, print_table
 
 RELEASE = "22668db"
@@ -86,12 +86,7 @@ def answered(tree: Path, model: Path, texts: list[str], environment: dict[str, s
 
 def cells(before: list[float], after: list[float], unit: str) -> list[str]:
     """Returns both sides' medians, and the median ratio with its range over the rounds."""
-    ratios = [old / new for old, new in zip(before, after, strict=True)]
-    spread = f" ({min(ratios):.1f} to {max(ratios):.1f})" * (len(ratios) > 1)
-    return [
-        *(f"{statistics.median(side):.3g} {unit}" for side in (before, after)),
-        f"{statistics.median(ratios):.1f}{spread}",
-    ]
+    return [*(f"{statistics.median(side):.3g} {unit}" for side in (before, after)), times_as_fast(before, after)]
 
 
 def main() -> None:

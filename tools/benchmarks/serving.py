@@ -23,7 +23,7 @@ from tfmodels.exports.loading import ServedModel
 from tfmodels.settings import DEFAULT_VECTORS
 from tfmodels.text.hub import read_token_table
 from tools.benchmarks import peers
-from tools.benchmarks.measure_classifiers import seconds
+from tools.benchmarks.measure_classifiers import median_ms, seconds, times_as_fast
 
 Answer = Callable[[Sequence[str]], object]
 
@@ -73,19 +73,19 @@ def main() -> None:
         fast_text = peers.fast_text(corpus, Path(scratch))
     sides = {PEER: minilm(), "tfmodels": model.run, "fastText": fast_text, "model2vec": static_model()}
     singles: dict[str, list[float]] = {name: [] for name in sides}
-    rates: dict[str, list[float]] = {name: [] for name in sides}
+    batches: dict[str, list[float]] = {name: [] for name in sides}
     for number in range(flags.rounds):
         texts = np.random.default_rng(number).choice(np.array(rows.texts, object), 1024, replace=False).tolist()
         for name, answer in sides.items():
             answer(texts[:2])
-            singles[name] += [seconds(answer, [text]) for text in texts[:100]]
-            rates[name].append(len(texts) / seconds(answer, texts))
+            singles[name].append(median_ms(answer, texts[:100]))
+            batches[name].append(seconds(answer, texts) / len(texts))
 
     print("| Model | One text | Times as fast | Texts a second, in batches | Times as fast |\n|---|---|---|---|---|")
     for name in sides:
-        single, rate = statistics.median(singles[name]), statistics.median(rates[name])
-        ratios = statistics.median(singles[PEER]) / single, rate / statistics.median(rates[PEER])
-        print(f"| {name} | {1e3 * single:.3f} ms | {ratios[0]:.1f} | {rate:,.0f} | {ratios[1]:.1f} |")
+        one, many = (times_as_fast(times[PEER], times[name]) for times in (singles, batches))
+        single, rate = statistics.median(singles[name]), 1 / statistics.median(batches[name])
+        print(f"| {name} | {single:.3f} ms | {one} | {rate:,.0f} | {many} |")
 
 
 if __name__ == "__main__":

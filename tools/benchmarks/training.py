@@ -26,6 +26,7 @@ from tfmodels.text.pretrained import PretrainedVectors, load_pretrained
 from tfmodels.topics.records import prepare
 from tfmodels.training.run_folder import RunFolder
 from tfmodels.training.strategy import make_strategy
+from tools.benchmarks.measure_classifiers import times_as_fast
 
 
 def stock_network(settings: ClassifierSettings, start: Start) -> keras.Model:
@@ -123,9 +124,8 @@ def main() -> None:
         ("trec", "toplstm", flags.steps),
     ):
         started, times = time.process_time(), 1e3 * compare(dataset, model, steps, flags.rounds) / steps
-        (stock, ours), ratios = np.median(times, axis=1), times[0] / times[1]
-        spread = f"{np.median(ratios):.1f} ({ratios.min():.1f} to {ratios.max():.1f})"
-        print(f"| {model} step, {dataset} | {stock:.0f} ms | {ours:.0f} ms | {spread} |", flush=True)
+        stock, ours = np.median(times, axis=1)
+        print(f"| {model} step, {dataset} | {stock:.0f} ms | {ours:.0f} ms | {times_as_fast(*times)} |", flush=True)
         print(f"{time.process_time() - started:.0f} processor seconds in all.", file=sys.stderr)
 
 
