@@ -195,14 +195,14 @@ def _delete(session: int, graph: int) -> None:
     _library().TF_DeleteGraph(graph)
 
 
-def _reader(library: _Library, port: _Port) -> Callable[[int], np.ndarray]:
+def _reader(library: _Library, port: _Port) -> Callable[[int | None], np.ndarray]:
     """Returns the function that copies the port's tensors into arrays."""
     code = library.TF_OperationOutputType(port)
     if code != _STRING and code not in _NUMBER_TYPES:
         raise SessionError(f"an output is neither text, a number nor a truth value (TensorFlow type {code})")
     kind = _NUMBER_TYPES.get(code, np.dtype(object))
 
-    def read(tensor: int) -> np.ndarray:
+    def read(tensor: int | None) -> np.ndarray:
         rank, data = library.TF_NumDims(tensor), library.TF_TensorData(tensor)
         shape = tuple(map(library.TF_Dim, (tensor,) * rank, range(rank)))
         if code == _STRING:
