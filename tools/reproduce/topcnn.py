@@ -9,6 +9,7 @@ It is resumable, and several copies can share the work: finished fits are read b
 """
 
 import argparse
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,12 +25,14 @@ SETS = ("trec", "cr", "mpqa", "mr", "subj")
 MODELS = {"topcnn": "CNN", "toplstm": "LSTM"}
 MEMBERS = ("word", "sentence", "both")
 ROWS = ("none", *MEMBERS, "ensemble", "control")
-CURVE = "validation_accuracies"
+CURVE, CURVE_EPOCHS = "validation_accuracies", 8
 CHOICES = {
     "The preset": {},
     "No topics": {"topic_level": "none"},
     "The last iterate": {"average_weights": False},
     "Topic embeddings as learned": {"topic_length": None},
+    "Topics without stop words": {"drop_stop_words": True},
+    "A tenth of the topics' prior": {"topic_alpha": 0.05},
 }
 TOPIC_COUNTS = (0, 20, 50, 100, 150, 200, 250, 300)
 EMBEDDINGS = ("random", "additive", "topical", "joint")
@@ -121,11 +124,12 @@ def table(study: Study, sets: Sequence[str]) -> None:
 
 def choices(study: Study, sets: Sequence[str]) -> None:
     """Prints the validation accuracy after each epoch of the paper preset, and with single choices changed."""
-    shared = {"preset": "paper", "refit": False, "validation_fraction": 0.2, "epochs": 7, "patience": 7}
-    for dataset in sets:
+    for dataset, model in itertools.product(sets, study.flags.models):
+        shared = {"preset": "paper", "model": model, "refit": False, "validation_fraction": 0.2}
+        shared |= {"epochs": CURVE_EPOCHS, "patience": CURVE_EPOCHS}
         curves = {name: study.found(study.trial(dataset, 0, shared | each), CURVE) for name, each in CHOICES.items()}
         rows = [[name, *(f"{100 * at:.1f}" for at in curve)] for name, curve in curves.items() if curve is not None]
-        trials.print_table([f"{dataset}: accuracy after epoch", *map(str, range(1, shared["epochs"] + 1))], rows)
+        trials.print_table([f"{model} on {dataset}, after epoch", *map(str, range(1, CURVE_EPOCHS + 1))], rows)
 
 
 def figures(study: Study, sets: Sequence[str]) -> None:
@@ -188,7 +192,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5, help="for a set with test rows")
     parser.add_argument("--folds", type=int, default=3, help=f"how many of the {trials.FOLDS} folds, for the others")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting for every fit")
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="of Table II")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="of Table II and the choices")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS, help="of Table II")
     parser.add_argument("--report-only", action="store_true", help="fit nothing, and show what has finished")
     parser.add_argument("--folder", type=Path, default=Path("runs/trials"))
