@@ -37,6 +37,7 @@ VARIANTS: dict[str, dict[str, Any]] = {  # of BHSG-t, all transductive
     "paper-preset": {"preset": "paper"},
     "paper-preset-thinned": {"preset": "paper", "subsampling": 1e-4},
     "wide": {"dimensions": 2000},
+    "widest": {"dimensions": 4000},
 }
 SWEPT = "webkb"
 SWEEPS = {"dimensions": (50, 100, 200, 400, 600, 1000), "negatives": (5, 10, 20, 30)}
