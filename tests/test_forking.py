@@ -51,6 +51,18 @@ def test_an_inherited_session_is_refused_and_can_be_dropped(written):
     assert models[0].run(["refund"])["label"].tolist() == ["billing"]
 
 
+def test_a_child_leaves_the_parents_garbage_alone():
+    gc.disable()
+    try:
+        cycle = [iter(tf.data.Dataset.range(100).prefetch(2))]  # closing it waits for its thread
+        next(cycle[0])
+        cycle.append(cycle)
+        del cycle
+        assert in_child(lambda: [gc.collect(), "collected"][-1]) == "collected"
+    finally:
+        gc.enable()
+
+
 def test_a_model_is_refused_where_it_would_share_the_parents_threads(written, monkeypatch):
     tf.add(1, 1)
     monkeypatch.setattr(forking, "pools_are_shared", lambda: True)

@@ -1,6 +1,7 @@
 """What a forked process may do with TensorFlow. It inherits the thread pools without their threads, and would hang."""
 
 import functools
+import gc
 import os
 import sys
 import weakref
@@ -47,4 +48,10 @@ def _eager_runtime() -> object:
     return context if getattr(context, "_initialized", False) else None
 
 
-os.register_at_fork(after_in_child=lambda: _inherited.update(filter(None, [*_watched, _eager_runtime()])))
+def _inherit() -> None:
+    _inherited.update(filter(None, [*_watched, _eager_runtime()]))
+    if _inherited:
+        gc.freeze()  # The parent's garbage may hold a tf.data iterator, and closing one waits for its threads too.
+
+
+os.register_at_fork(after_in_child=_inherit)

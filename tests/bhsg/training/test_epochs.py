@@ -78,7 +78,7 @@ def test_a_step_never_reads_or_writes_a_whole_table(records):
     graph = steps.get_concrete_function(batches, tf.constant(0), tf.constant(1)).graph.as_graph_def()
     ops = {node.op for function in graph.library.function for node in function.node_def}
     on_variables = {op for op in ops if "Variable" in op or "Resource" in op}
-    assert on_variables == {"ResourceGather", "ResourceScatterSub", "ResourceScatterUpdate"}
+    assert on_variables == {"ResourceGather", "ResourceScatterUpdate"}
 
 
 def test_workers_read_different_documents_and_together_all(records):
