@@ -12,6 +12,7 @@ import tensorflow as tf
 import tfmodels
 from tfmodels import forking
 from tfmodels.exports.loading import ServedModel
+from tfmodels.records.shards import read_ahead
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 
@@ -54,7 +55,7 @@ def test_an_inherited_session_is_refused_and_can_be_dropped(written):
 def test_a_child_leaves_the_parents_garbage_alone():
     gc.disable()
     try:
-        cycle = [iter(tf.data.Dataset.range(100).prefetch(2))]  # closing it waits for its thread
+        cycle = [iter(read_ahead(tf.data.Dataset.range(100), 2))]  # closing it waits for its thread
         next(cycle[0])
         cycle.append(cycle)
         del cycle
