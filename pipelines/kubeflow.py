@@ -1,6 +1,6 @@
 """Compiles a pipeline to pipeline.json, the spec to submit to Vertex AI Pipelines. It needs no network.
 
-The format is Kubeflow's, but Kubeflow Pipelines cannot run it: it rejects the resolvers that find the blessed model.
+The format is Kubeflow's, but Kubeflow Pipelines cannot run it: it rejects the resolver that finds earlier data.
 """
 
 import os
@@ -12,7 +12,7 @@ from tfx.orchestration.kubeflow.v2.kubeflow_v2_dag_runner import KubeflowV2DagRu
 from tfmodels.orchestration import make_pipeline
 
 BUCKET = "your-bucket"
-IMAGE = "your-registry/tfmodels:latest"  # built from the Dockerfile beside this file
+IMAGE = "your-registry/tfmodels:latest"  # for the steps and Beam's workers; see the Dockerfile beside this file
 
 if __name__ == "__main__":
     pipeline = make_pipeline(

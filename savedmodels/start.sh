@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Starts TF Serving on the models that models.config names or, if it names none, on every one in the models folder.
-# TF Serving itself would wait for ever on a folder that is missing, and serve none of the others.
+# Left to itself, TF Serving waits for ever on a folder that is missing, and unloads a model whose pin is missing.
 set -euo pipefail
 shopt -s nullglob
 
@@ -8,23 +8,50 @@ here=$(dirname "${BASH_SOURCE[0]}")
 models=${MODEL_BASE_PATH:-/models}
 served=${TMPDIR:-/tmp}/served.config
 
+# Succeeds if a folder holds a version: any, or the one whose number follows.
 has_version() {
     local graph
     for graph in "$1"/*/saved_model.pb; do
-        if [[ $graph =~ /[0-9]+/saved_model.pb$ && -r $graph ]]; then return 0; fi
+        if [[ $graph =~ /0*${2:-[0-9]+}/saved_model.pb$ && -r $graph ]]; then return 0; fi
     done
     return 1
 }
 
-# Prints models.config, having seen that each local folder in it holds a model.
-named_models() {
-    local folder
-    while read -r folder; do
-        if [[ $folder != *://* ]] && ! has_version "$folder"; then
-            echo "error: models.config names $folder, which holds no version that user $UID can read." >&2
+# Fails unless a local folder holds a model, and each version in the list of numbers that follows.
+require_versions() {
+    local folder=$1 number
+    if [[ $folder == *://* ]]; then return 0; fi
+    for number in "" $2; do
+        if ! has_version "$folder" "$number"; then
+            echo "error: models.config names $folder, which holds no version${number:+ $number}" \
+                "that user $UID can read." >&2
             return 1
         fi
-    done < <(grep -oE "base_path *: *(\"[^\"]*|'[^']*)" <<<"$1" | sed -E "s/^[^\"']*.//")
+    done
+}
+
+# Prints models.config, having seen that every folder, pinned version and labelled version in it exists.
+named_models() {
+    local token field="" depth=0 folder="" numbers=""
+    while read -r token; do
+        case $token in
+        [\{\<]) depth=$((depth + 1)) ;;
+        [\}\>])
+            if [[ $field == specific || ($field == versions && -z $numbers) ]]; then
+                echo "error: models.config has a 'specific' policy with no versions, which would serve nothing." >&2
+                return 1
+            fi
+            depth=$((depth - 1))
+            if ((depth == 1)); then # One model's entry ends here.
+                require_versions "$folder" "$numbers" || return
+                folder="" numbers=""
+            fi
+            ;;
+        [\"\']*) if [[ $field == base_path ]]; then folder=${token:1:${#token}-2}; fi ;;
+        [-0-9]*) if [[ $field == versions || $field == value ]]; then numbers+=" $token"; fi ;;
+        *) field=$token ;;
+        esac
+    done < <(grep -oE "\"[^\"]*\"|'[^']*'|[-[:alnum:]_]+|[{}<>]" <<<"$1")
     echo "$1"
 }
 
@@ -62,7 +89,9 @@ write_config || exit 2
 # While the server runs, a config that fails leaves the last good one in place.
 while sleep 10 && kill -0 $$ 2>/dev/null; do write_config || true; done &
 
-# The two thread flags keep a batch on the thread that took it: handing these small ops to a pool costs more than
+# A version that fails to load is tried five more times. Load threads keep that from holding up other rollouts, and
+# a pause of 5 s, not a minute, keeps it short at start-up, when the ports open only after the last try.
+# The two parallelism flags keep a batch on the thread that took it: handing these small ops to a pool costs more than
 # running them. Flags given to this script come last, and so win.
 exec tensorflow_model_server \
     --port=8500 \
@@ -73,6 +102,8 @@ exec tensorflow_model_server \
     --enable_batching=true \
     --batching_parameters_file="$here/batching.config" \
     --monitoring_config_file="$here/monitoring.config" \
+    --num_load_threads=4 \
+    --load_retry_interval_micros=5000000 \
     --tensorflow_intra_op_parallelism=1 \
     --tensorflow_inter_op_parallelism=-1 \
     "$@"

@@ -9,6 +9,7 @@ import pytest
 
 CHECKOUT = Path(__file__).parents[1]
 COMMANDS = ["train", "predict", "evaluate", "preprocess", "search", "serve", "pipeline", "calibrate", "review", "index"]
+COMMANDS += ["versions", "promote"]
 
 
 def python(program, *arguments, **options):

@@ -4,14 +4,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tfmodels.estimators.base import load
     from tfmodels.estimators.bhsg import BHSG
     from tfmodels.estimators.classifier import TopicClassifier
-    from tfmodels.estimators.loading import load
+    from tfmodels.estimators.discovery import TopicDiscovery
     from tfmodels.estimators.topic_model import BitermTopicModel
 
-__all__ = ["BHSG", "BitermTopicModel", "TopicClassifier", "load"]
+__all__ = ["BHSG", "BitermTopicModel", "TopicClassifier", "TopicDiscovery", "load"]
 
-_MODULES = {"BHSG": "bhsg", "BitermTopicModel": "topic_model", "TopicClassifier": "classifier", "load": "loading"}
+_MODULES = {
+    "BHSG": "bhsg",
+    "BitermTopicModel": "topic_model",
+    "TopicClassifier": "classifier",
+    "TopicDiscovery": "discovery",
+    "load": "base",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,10 +6,13 @@ import sys
 from collections.abc import Sequence
 
 _COMMANDS = {
+    "discover": "find and name the topics of an inbox that has no labels",
     "train": "train a model and export it",
     "predict": "answer texts with an exported or served model",
     "evaluate": "score an exported model on labelled data",
     "calibrate": "publish a version with a new threshold for abstaining",
+    "versions": "list an export folder's versions, and say which is live",
+    "promote": "release a held model, or roll back to an earlier version",
     "review": "list rows that are probably mislabelled, or most worth labelling",
     "index": "add rows to a BHSG model's corpus without training",
     "search": "search the corpus of a BHSG model",

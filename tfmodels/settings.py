@@ -16,7 +16,7 @@ from tfmodels.errors import TfmodelsError
 
 DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 ACCURATE_VECTORS = "intfloat/e5-small-v2"
-MULTILINGUAL_VECTORS = "google-bert/bert-base-multilingual-cased"
+MULTILINGUAL_VECTORS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 Preset = Literal["default", "paper", "accurate"]
 TopicLevel = Literal["none", "word", "sentence", "both", "ensemble"]
@@ -41,16 +41,12 @@ class Settings:
     preset: Preset = "default"
     seed: int = _bounded(0, at_least=0, below=2**32)
     max_tokens: int = _bounded(1024, at_least=1)
+    clean_mail: bool = True
     max_vocabulary: int = _bounded(100_000, at_least=1)
     min_count: int = _bounded(1, at_least=1)
     validation_fraction: float = _bounded(0.1, at_least=0, below=0.5)
     test_fraction: float = _bounded(0.1, at_least=0, below=0.5)
     show_texts: bool = True
-
-    def validation_share(self, rows: int) -> float:
-        """Returns the share of this many labelled rows to set aside: none, if they would be too few to go by."""
-        enough = rows * self.validation_fraction >= getattr(self, "min_validation_rows", 0)
-        return self.validation_fraction if enough else 0
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -67,6 +63,10 @@ class Settings:
                         )
             object.__setattr__(self, field.name, value)
 
+    def step_work(self, tokens: float) -> float:
+        """Returns roughly how many multiplications a training step has on texts of so many tokens, if that is known."""
+        return math.inf
+
 
 @dataclass(frozen=True, kw_only=True)
 class TopicSettings(Settings):
@@ -82,7 +82,6 @@ class TopicSettings(Settings):
     topic_beta: float = _bounded(0.01, at_least=1e-6)
     drop_stop_words: bool = True
     stop_words: tuple[str, ...] = ()
-    clean_mail: bool = True
 
     @property
     def uses_topics(self) -> bool:
@@ -119,7 +118,6 @@ class ClassifierSettings(TopicSettings):
     contextual: bool = False
     spelling: bool | None = None
     naive_bayes: bool = True
-    linear_min_rows: int = _bounded(0, at_least=0)
     label_names: bool = True
     check_words: bool = True
     distill: bool = True
@@ -144,7 +142,6 @@ class ClassifierSettings(TopicSettings):
     average_weights: bool = True
     refit: bool = False
     min_validation_rows: int = _bounded(300, at_least=0)
-    skip_empty: bool = True
     class_weight: Literal["none", "balanced"] = "none"
     target_precision: float | None = _bounded(None, above=0, at_most=1)
     coverage: float | None = _bounded(None, above=0, at_most=1)
@@ -172,6 +169,18 @@ class ClassifierSettings(TopicSettings):
     def for_records(self) -> dict[str, Any]:
         """The settings that the records depend on, besides `uses_topics`."""
         return {**super().for_records, "opening": self.opening}
+
+    def step_work(self, tokens: float) -> float:
+        """Returns roughly how many multiplications a training step has, unless a larger model works beside it."""
+        if self.contextual or self.teacher or self.model != "topcnn" or self.dense_units:
+            return math.inf
+        inputs = (self.rank or self.vector_width) + self.topics
+        read = (self.batch_size or 64) * min(tokens, self.opening or tokens)
+        return read * inputs * sum(self.filter_widths) * self.filters
+
+    def validation_share(self, rows: int) -> float:
+        """Returns the share of this many labelled rows to set aside: none, if they would be too few to go by."""
+        return self.validation_fraction if rows * self.validation_fraction >= self.min_validation_rows else 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -206,21 +215,15 @@ class BHSGSettings(Settings):
     encoder: str | None = None
 
 
-# Without what this package has added around the network since its first release.
-_PLAIN_CLASSIFIER = {
+# Section IV-B of Zhao and Mao (2017). What they leave open is listed in docs/topcnn.md.
+_PAPER_CLASSIFIER = {
     "clean_mail": False,
     "rank": None,
     "opening": None,
-    "topic_length": None,
     "label_names": False,
     "check_words": False,
     "distill": False,
     "min_validation_rows": 0,
-}
-
-# Section IV-B of Zhao and Mao (2017). What they leave open is listed in docs/topcnn.md.
-_PAPER_CLASSIFIER = {
-    **_PLAIN_CLASSIFIER,
     "topics": 100,
     "topic_sweeps": 200,
     "min_count": 1,
@@ -253,6 +256,7 @@ _PAPER_CLASSIFIER = {
 
 # The paper gives neither the window nor the threshold of subsampling; these two are word2vec's.
 _PAPER_BHSG = {
+    "clean_mail": False,
     "window": 5,
     "subsampling": 1e-3,
     "term_weighting": "counts",
@@ -271,7 +275,7 @@ _PRESETS: dict[tuple[str, str], dict[str, Any]] = {
     ("topcnn", "accurate"): _ACCURATE_CLASSIFIER,
     ("toplstm", "accurate"): _ACCURATE_CLASSIFIER,
     ("bhsg", "paper"): _PAPER_BHSG,
-    ("bhsg", "accurate"): {"encoder": DEFAULT_VECTORS},
+    ("bhsg", "accurate"): {"encoder": "auto"},
     ("btm", "paper"): {"topics": 100, "drop_stop_words": False},
 }
 
@@ -285,17 +289,13 @@ _CLASSES: dict[str, type[Settings]] = {
 
 MODELS = tuple(_CLASSES)
 
-AS_FIRST_RELEASED: dict[str, Any] = {**_PLAIN_CLASSIFIER, "stop_words": (), "skip_empty": False, "linear_min_rows": 300}
-"""For each setting that the first release lacked, the value that behaves as that release did."""
-
 
 def make_settings(values: Mapping[str, Any]) -> Settings:
     """Returns the settings of `values["model"]`: its defaults, then its preset, then `values`, which may be strings."""
     model = values.get("model", "topcnn")
     if model not in MODELS:
         raise TfmodelsError(f"model must be one of {', '.join(MODELS)}; received {model!r}.")
-    kind = _CLASSES[model]
-    names = [field.name for field in dataclasses.fields(kind)]
+    names = setting_names(model)
     for name in values:
         if name not in names:
             close = difflib.get_close_matches(name, names, n=1, cutoff=0.75)
@@ -304,13 +304,12 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
     if values.get("preset") == "accurate" and (model, "accurate") not in _PRESETS:
         raise TfmodelsError(f"The accurate preset is for topcnn, toplstm and bhsg, not {model}.")
     preset = _PRESETS.get((model, str(values.get("preset", "default"))), {})
-    return kind(**{**preset, **values, "model": model})
+    return _CLASSES[model](**{**preset, **values, "model": model})
 
 
-def completed(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns the settings that a run, an export or a pipeline stored, with those that were added since."""
-    names = {field.name for field in dataclasses.fields(_CLASSES.get(stored.get("model", "topcnn"), Settings))}
-    return {**{name: value for name, value in AS_FIRST_RELEASED.items() if name in names}, **stored}
+def setting_names(model: str) -> list[str]:
+    """Returns the names of a model's settings."""
+    return [field.name for field in dataclasses.fields(_CLASSES.get(model, Settings))]
 
 
 def exportable(settings: Settings) -> dict[str, Any]:

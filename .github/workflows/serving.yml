@@ -26,7 +26,7 @@ jobs:
           python-version: "3.12"
       - name: Fetch the official image, under the name that serve and the Dockerfile use
         run: |
-          pinned=$(python -c 'import runpy; print(runpy.run_path("tfmodels/serving/image.py")["IMAGE"])')
+          pinned=$(sed -n 's/^FROM //p' savedmodels/Dockerfile)
           wanted=${pinned%:*}:${TAG/pinned/${pinned#*:}}
           docker pull "$wanted"
           docker tag "$wanted" "$pinned"

@@ -1,6 +1,6 @@
 import pytest
 
-from tfmodels.bhsg.inputs.records import read_records, write_records
+from tfmodels.bhsg.dataset import read_records, write_records
 from tfmodels.settings import BHSGSettings
 
 

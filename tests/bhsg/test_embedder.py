@@ -2,9 +2,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
-from tfmodels.bhsg.embedder import Embedder
-from tfmodels.bhsg.inputs.bags import keep_probabilities
+from tfmodels.bhsg.dataset import keep_probabilities
+from tfmodels.bhsg.embedder import Embedder, WordVectors
 from tfmodels.settings import BHSGSettings
 
 TEXTS = ["my card , my lost card", "refund", "qzxv", "where is the transfer i sent qzxv"]
@@ -57,3 +58,14 @@ def test_d_is_the_optimum_of_layer_one_and_t_weights_words_by_it(records, vector
     # The graph has a fixed sample of negatives where this reference has every word.
     assert d @ best / np.linalg.norm(best) > 0.99
     assert t @ topic / np.linalg.norm(topic) > 0.995
+
+
+def test_frequent_words_are_nearly_exact_and_rare_ones_close():
+    random = np.random.default_rng(0)
+    vectors = (random.normal(size=(20_000, 51)) * random.uniform(0.1, 5, (20_000, 1))).astype(np.float32)
+    ids = random.permutation(20_000).astype(np.int32)
+    words = WordVectors(vectors)(tf.constant(ids))
+    found = words.levels * words.scales[:, None]
+    errors = np.linalg.norm(found - vectors[ids], axis=1) / np.linalg.norm(vectors[ids], axis=1)
+    assert errors[ids < 16_384].max() < 0.015
+    assert errors[ids >= 16_384].mean() < 0.11

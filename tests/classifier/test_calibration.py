@@ -2,17 +2,19 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from tfmodels.classifier.calibration import calibrate
+from tfmodels.classifier.calibration import Goal, calibrate
+from tfmodels.classifier.target import Target
 from tfmodels.errors import TfmodelsWarning
-from tfmodels.settings import ClassifierSettings
 
 RANDOM = np.random.default_rng(0)
 HONEST = RANDOM.normal(0, 2, (4000, 5))
 TRUTH = np.eye(5, dtype=bool)[(HONEST + RANDOM.gumbel(size=HONEST.shape)).argmax(axis=1)]
 
 
-def fitted(logits=3 * HONEST, truth=TRUTH, multi_label=False, **settings):
-    return calibrate(logits, truth, np.ones(len(truth)), ClassifierSettings(**settings), multi_label=multi_label)
+def fitted(logits=3 * HONEST, truth=TRUTH, multi_label=False, **goal):
+    return calibrate(
+        logits, Target.of("abcde"[: truth.shape[1]], multi_label), truth, np.ones(len(truth)), Goal(**goal)
+    )
 
 
 def answered(calibration):
@@ -48,5 +50,5 @@ def test_each_class_gets_its_own_threshold():
     logits = np.where(truth, 1, -1) + np.array([-2.0, 2.0]) + RANDOM.uniform(-0.5, 0.5, truth.shape)
     calibration = fitted(logits, truth, multi_label=True)
     selected = 1 / (1 + np.exp(-logits / calibration.temperature)) >= calibration.select_from
-    assert (calibration.answer(logits, ["a", "b"], True)["selected"].toarray() == selected).all()
+    assert (calibration.answer(logits, Target.of(["a", "b"], True))["selected"].toarray() == selected).all()
     assert (selected == truth).mean() > 0.99

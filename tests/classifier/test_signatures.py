@@ -7,13 +7,14 @@ import pytest
 import tensorflow as tf
 
 from tfmodels.classifier.fitting import fit_classifier
-from tfmodels.classifier.train import serve, split
+from tfmodels.classifier.signatures import ServedClassifier
+from tfmodels.classifier.train import split
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.exports.loading import ServedModel
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import make_settings
-from tfmodels.topics.records import prepare
+from tfmodels.topics.dataset import prepare
 from tfmodels.training.run_folder import RunFolder
 
 
@@ -121,13 +122,30 @@ def test_the_label_signature_is_part_of_the_default_one(model, sample):
     assert all(brief[name].tolist() == whole[name].tolist() for name in brief)
 
 
+@pytest.mark.slow
 def test_words_projected_ahead_of_time_answer_as_the_network_does(tmp_path, tiny, sample):
     settings = make_settings({**tiny, "rank": 8})
     corpus, run = split(load_corpus(Source()), settings, test_fraction=0), RunFolder(str(tmp_path))
     board, strategy = Board(str(tmp_path), enabled=False), tf.distribute.get_strategy()
-    served = serve(fit_classifier(prepare(corpus, settings, run), settings, run, strategy, board))
+    served = ServedClassifier(fit_classifier(prepare(corpus, settings, run), settings, run, strategy, board))
     texts = tf.constant(sample[0][:40])
     quick = served.classify(texts)["probabilities"]
     assert len(served.module.narrowed) == 1
     served.module.narrowed = []
     np.testing.assert_allclose(quick, served.classify(texts)["probabilities"], atol=0.01)
+
+
+def test_a_mail_is_routed_by_the_part_that_is_meant_and_explain_shows_it(model):
+    header = "From: Ann Lee <ann@example.org>\nSent: 4 March 2025 09:12\nTo: Branch\nSubject: Question"
+    notes = [
+        "Why is there a monthly fee on my statement?",
+        "This came to the wrong inbox",
+        "Can you check this charge?",
+    ]
+    texts = ["refund please", *(f"{note}\n\n{header}\n\nMy wallet was stolen with my card in it." for note in notes)]
+    outputs, explained = model.run(texts), model.run(texts, "explain")
+    assert outputs["label"][:3].tolist() == ["refund", "fees", "lost_card"]
+    assert outputs["abstain"].tolist() == [False, False, False, True]
+    assert explained["label"].tolist() == outputs["label"].tolist()
+    assert ["wallet" in tokens for tokens in explained["tokens"]] == [False, False, True, False]
+    np.testing.assert_allclose(outputs["probabilities"][2:3], probabilities(model, texts[2]), atol=1e-5)

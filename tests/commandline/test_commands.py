@@ -1,23 +1,13 @@
 import csv
 import io
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from tfmodels.exports.loading import ServedModel
-
-
-@pytest.fixture
-def quick(tiny):
-    return [f"--set={name}={value}" for name, value in tiny.items()]
-
-
-def write_csv(path, rows):
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
-    return path
 
 
 def test_the_export_repeats_the_runs_scores(tfmodels, sample_run):
@@ -28,15 +18,21 @@ def test_the_export_repeats_the_runs_scores(tfmodels, sample_run):
     assert scores["accuracy"] > reported["baseline"]["accuracy"] > 0.5
 
 
-def test_an_unknown_label_counts_as_wrong(tfmodels, sample_run, tmp_path):
-    rows = [("text", "label"), ("I lost my card", "Lost_Card"), ("I lost my card today", "weather")]
+def test_an_unknown_label_counts_as_wrong(tfmodels, sample_run, write_csv, tmp_path):
+    rows = [("I lost my card", "Lost_Card"), ("I lost my card today", "weather")]
     assert "0.5000" in tfmodels("evaluate", sample_run / "model", "--data", write_csv(tmp_path / "new.csv", rows))
     assert "weather" in tfmodels.notes
 
 
-def test_predict_passes_every_row_and_column_through(tfmodels, sample_run, tmp_path):
+def test_predict_passes_every_row_and_column_through(tfmodels, sample_run, write_csv, tmp_path):
     rows = [("id", "text", "label"), ("007", "=HYPERLINK(1) lost card", "x"), ("-8", "", ""), ("9", 'a,"b"\nc', "")]
-    arguments = ("predict", sample_run / "model", "--input", write_csv(tmp_path / "new.csv", rows), "--format")
+    arguments = (
+        "predict",
+        sample_run / "model",
+        "--input",
+        write_csv(tmp_path / "new.csv", rows[1:], rows[0]),
+        "--format",
+    )
     printed = list(csv.DictReader(io.StringIO(tfmodels(*arguments, "csv"), newline="")))
     assert [(row["id"], row["text"]) for row in printed] == [("007", "'" + rows[1][1]), ("-8", ""), rows[3][:2]]
     assert (printed[0]["input_label"], printed[0]["label"], printed[1]["abstain"]) == ("x", "lost_card", "true")
@@ -84,20 +80,21 @@ def test_predict_reads_standard_input_in_silence(sample_run):
         (["predict", "missing", "text"], "no model at missing"),
     ],
 )
-def test_bad_input_gets_a_short_message(arguments, message, tfmodels, tmp_path):
+def test_bad_input_gets_a_short_message(arguments, message, tfmodels, write_csv, tmp_path):
     (tmp_path / "empty.csv").touch()
-    write_csv(tmp_path / "one.csv", [("text", "label"), ("first text", "a"), ("second text", "a")])
+    write_csv(tmp_path / "one.csv", [("first text", "a"), ("second text", "a")])
     last_line = tfmodels(*arguments, status=2).splitlines()[-1]
     assert last_line.startswith("error: ")
     assert message in last_line
     assert not list(tmp_path.glob("savedmodels/*/*"))
 
 
-def test_a_diverging_run_leaves_the_last_model_alone(tfmodels, quick, sample_run):
-    arguments = ("train", *quick, "--export-dir", sample_run / "model")
+def test_a_diverging_run_leaves_the_last_model_alone(tfmodels, quick, sample_run, tmp_path):
+    model = shutil.copytree(sample_run / "model", tmp_path / "model")
+    arguments = ("train", *quick, "--export-dir", model)
     assert "diverged" in tfmodels(*arguments, "--set", "learning_rate=1e6", status=2)
-    assert "classifier" in tfmodels("train", "--model", "btm", "--export-dir", sample_run / "model", status=2)
-    assert ServedModel(sample_run / "model").folder.name == "1"
+    assert "classifier" in tfmodels("train", "--model", "btm", "--export-dir", model, status=2)
+    assert sorted(path.name for path in model.iterdir()) == [".versions.json", "1"]
 
 
 def test_the_topic_model_reuses_preprocessed_records_and_its_config(tfmodels, tmp_path):
@@ -114,16 +111,7 @@ def test_the_topic_model_reuses_preprocessed_records_and_its_config(tfmodels, tm
     assert len(tfmodels("predict", "savedmodels/sample-btm", "card", "").splitlines()) == 3
 
 
-def test_folds_score_every_row_once(tfmodels, quick, sample, tmp_path):
-    assert "over 2 folds" in tfmodels("train", *quick, "--topic-level", "none", "--folds", "2", "--run-dir", "run")
-    metrics = json.loads((tmp_path / "run/metrics.json").read_text())
-    assert metrics["test"]["rows"] == len(sample[0])
-    assert metrics["test"]["accuracy"] == pytest.approx(sum(fold["accuracy"] for fold in metrics["folds"]) / 2)
-    scores = json.loads(tfmodels("evaluate", "savedmodels/sample-topcnn", "--format", "json"))
-    assert scores["rows_trained_on"] == scores["rows"]
-    assert "flatters its scores" in tfmodels.notes
-
-
+@pytest.mark.usefixtures("quick_exports")
 def test_the_export_gives_trecs_reported_accuracy_from_raw_strings(tfmodels, quick, data_dir, tmp_path):
     tfmodels("train", "--dataset", "trec", *quick, "--set", "epochs=2", "--run-dir", "run")
     pairs = [line.split(" ", 1) for line in (data_dir / "trec/TREC_10.label").read_text("latin-1").strip().split("\n")]

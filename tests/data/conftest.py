@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from tfmodels.data.loading import load_corpus
+from tfmodels.data.loading import load_corpus, stream_texts
 from tfmodels.data.source import FileOptions, Source
 
 
@@ -22,6 +22,17 @@ def write(tmp_path):
         return str(path)
 
     return write
+
+
+@pytest.fixture
+def streamed():
+    """Reads a file's texts as `predict --input` does."""
+
+    def streamed(path, options=None):
+        _, rows = stream_texts(path, options or FileOptions())
+        return [text for text, _ in rows]
+
+    return streamed
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def test_ids_are_row_numbers_unless_asked_for(load):
     ("content", "options", "message"),
     [
         ("id,date,topic,body,category,priority,agent\n" + TICKETS, {}, "'topic', 'category'. .*--label-column"),
-        ("id,date,subject,body,area,urgency,agent\n" + TICKETS, {}, "'area', 'urgency', 'agent'. .*--label-column"),
+        ("id,date,subject,body,area,urgency,agent\n" + TICKETS, {}, "'area', 'urgency'. .*--label-column"),
         ("a,b,label\none two three,four five six,x\n", {}, "the text: 'a', 'b'. .*--text-column"),
         ("text,text,label\na,b,x\n", {}, "--text-column"),
         ("text,text,label\na,b,x\n", {"id_column": "text"}, "a number: 1 or 2"),
@@ -93,7 +93,7 @@ def test_a_file_sorted_by_label_is_judged_as_a_whole(load):
 )
 def test_optional_labels_must_be_evident(header, labelled, load):
     corpus = load(header + "".join(f"\n{i},text {i},{'ab'[i % 2]}" for i in range(8)), labels="optional")
-    assert (corpus.train.labels is not None) == labelled
+    assert corpus.train.classes == (["a", "b"] if labelled else [])
 
 
 def test_weights(load):
@@ -120,7 +120,7 @@ SPARSE = ["", "", "", "", "", "veteran", "", "", "", "", "", "student"]
 def test_a_mostly_blank_column_does_not_become_the_label_by_its_name(name, load):
     with pytest.raises(TfmodelsError, match="--label-column") as raised:
         load(export(Product=["card", "loan"], Issue=["late", "lost", "fee"], narrative=PROSE, **{name: SPARSE}))
-    assert str(raised.value).splitlines()[1:] == [
+    assert str(raised.value).splitlines()[1:-1] == [
         "  'Product': 0% blank; 'card', 'loan'",
         "  'Issue': 0% blank; 'late', 'lost', 'fee'",
         f"  '{name}': 83% blank; 'veteran', 'student'",
@@ -133,7 +133,8 @@ def test_a_mostly_blank_column_does_not_become_the_label_by_its_name(name, load)
         {"text": PROSE, "type": ["ticket"], "area": ["card", "loan"]},
         {"text": PROSE, "reason": ["it was late by {} days again"], "area": ["card", "loan"]},
         {"problem": PROSE, "Comments": ["", "", "thanks a lot for {}"], "label": ["a", "b"]},
-        {"problem": PROSE, "content": ["html", "plain"], "label": ["a", "b"]},
+        {"text": PROSE, "Tags": SPARSE, "Status": ["open", "closed"]},
+        {"text": PROSE, "category": ["card", "loan"], "team": ["north", "south"]},
     ],
 )
 def test_a_name_needs_contents_that_fit(columns, load):
@@ -144,18 +145,20 @@ def test_a_name_needs_contents_that_fit(columns, load):
 def test_partly_filled_columns_that_have_no_rival_are_used(load):
     corpus = load(export(text=PROSE, channel=["mail", "chat"], label=SPARSE), labels="optional")
     assert corpus.train.labels[5] == ("veteran",)
-    corpus = load(export(narrative=["", "", *PROSE], Issue=["it came too late"], label=["a", "b"]))
-    assert corpus.train.texts[:3] == ["", "", "my card number 2 never came"]
+    assert load(export(id=["{}"], text=PROSE, category=SPARSE), labels="optional").train.labels[5] == ("veteran",)
+    with pytest.warns(TfmodelsWarning, match="16 of 24 rows have no text"):
+        corpus = load(export(narrative=["", "", *PROSE], Issue=["it came too late"], label=["a", "b"]))
+    assert corpus.train.texts[:2] == ["my card number 2 never came", "my card number 5 never came"]
 
 
 @pytest.mark.parametrize("summary", ["short_description", "Short description", "Summary"])
 def test_a_summary_is_joined_to_a_body_that_is_often_blank(summary, load):
-    corpus = load(export(number=["INC{}"], **{summary: PROSE}, description=["Twice now", "", ""], category="ab"))
-    assert corpus.train.texts[:2] == ["my card number 0 never came Twice now", "my card number 1 never came"]
+    corpus = load(export(number=["INC{}"], **{summary: PROSE}, description=["Try {} now", "", ""], category="ab"))
+    assert corpus.train.texts[:2] == ["my card number 0 never came Try 0 now", "my card number 1 never came"]
     assert (corpus.columns["text"], corpus.columns["joined_with"]) == ([summary, "description"], " ")
 
 
-@pytest.mark.parametrize("columns", [{"spam": "01", "project": "1"}, {"y": "01", "seen": "001"}])
+@pytest.mark.parametrize("columns", [{"spam": "01", "project": "1"}, {"target": "01", "seen": "001"}])
 def test_one_column_of_zeros_and_ones_is_two_classes(columns, load):
     assert load(export(text=PROSE, **columns)).train.labels[:2] == [("0",), ("1",)]
 
@@ -165,3 +168,60 @@ def test_kept_columns_arrive_as_strings_and_may_also_be_the_label(load):
     corpus = load(content, "a.jsonl", keep_columns=("YEAR", "label"))
     assert corpus.train.kept == [{"year": "2024", "label": "x"}, {"year": "", "label": "y"}]
     assert (corpus.train.labels, corpus.columns["kept"]) == ([("x",), ("y",)], ["year", "label"])
+
+
+NEVER_LABELS = {
+    "Caller": ["ann", "bo"],
+    "Assigned to": ["ann", "bo"],
+    "Bearbeiter": ["Vorname Nachname", "Nachname, Zweiter"],
+    "username": ["ann", "bo"],
+    "Vorgang": ["HD-1", "HD-2"],
+    "Von": ["a@example.org", "b@example.org"],
+    "account_id": [7, 8],
+    "Kunde": [100234, 100235],
+    "Eingang": ["01.03.2024", "02.03.2024"],
+    "Anhang": ["march.csv", "april.csv"],
+    "Status Category": ["Offen", "Fertig"],
+    "Phase": ["To Do", "In Progress", "Done"],
+    "predicted_label": ["card", "loan"],
+}
+
+
+@pytest.mark.parametrize("name", NEVER_LABELS)
+def test_people_ids_dates_files_states_and_guesses_are_no_labels(name, load):
+    column = {name: [f'"{value}"' for value in NEVER_LABELS[name]]}
+    with pytest.raises(TfmodelsError, match=r"no column that looks like labels.*\n.*tfmodels discover --data"):
+        load(export(text=PROSE, **column))
+    with pytest.raises(TfmodelsError, match=r"holds the label: 'area', 'size'\. "):
+        load(export(text=PROSE, **column, area=["card", "loan"], size=["big", "small"]))
+    assert len(load(export(text=PROSE, **column), label_column=name).train.classes) > 1
+
+
+def test_how_a_ticket_came_is_offered_and_not_taken(load):
+    with pytest.raises(TfmodelsError, match=r"no column that looks like labels.* such as 'Contact type', 'Priority'"):
+        load(export(text=PROSE, **{"Contact type": ["Phone", "Email"]}, Priority=["1", "2"]))
+
+
+@pytest.mark.parametrize("other", [{"id": ["{}"]}, {"Issue Type": ["bug", "task"]}])
+def test_what_may_be_first_names_or_teams_is_asked_about(other, load):
+    with pytest.raises(TfmodelsError, match=r"holds the label: .*'Handler'"):
+        load(export(**other, text=PROSE, Handler=["Ann", "Bo"]))
+
+
+def test_columns_of_marks_may_have_any_name(load):
+    assert load(export(text=PROSE, spam="01", status="011", type="0111")).train.labels[1] == ("spam", "status", "type")
+
+
+def test_classes_may_be_written_as_names_are(load):
+    assert load(export(text=PROSE, Thema=["Card Delivery", "Account Number"])).train.labels[0] == ("Card Delivery",)
+
+
+@pytest.mark.parametrize("stock", [["html", "plain"], ["Please describe your problem here"]])
+def test_a_few_repeated_values_are_no_text(stock, load):
+    assert load(export(problem=PROSE, description=stock, label="ab")).columns["text"] == ["problem"]
+    assert load(export(title=stock, description=PROSE, label="ab")).columns["text"] == ["description"]
+
+
+def test_a_subject_is_known_by_its_shape(load):
+    columns = {"Oggetto": ["carta mai arrivata {}"], "Testo": ["la mia carta {} non è mai arrivata"], "label": "ab"}
+    assert load(export(**columns, Risposta=["la mandiamo ancora {}"])).columns["text"] == ["Oggetto", "Testo"]

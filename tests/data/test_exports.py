@@ -28,6 +28,29 @@ def task(text, *annotations):
     return {"annotations": annotations, "predictions": [guess], "file_upload": "a.csv", "data": {"text": text}}
 
 
+def argilla(text, label):
+    answers = [{"value": label, "user_id": user} for user in "ab"]
+    return {"fields": {"text": text}, "suggestions": {"topic": {"value": "guessed"}}, "responses": {"topic": answers}}
+
+
+def flat_argilla(text, label):
+    answers = {"topic.responses": [label, "unsure"], "topic.responses.status": ["submitted", "draft"]}
+    return {"text": text, "topic.suggestion": "guessed", "topic.responses.users": ["a", "b"], **answers}
+
+
+def jira(text, label):
+    first, rest = text.split(" ", 1)
+    runs = [{"type": "text", "text": rest[:3]}, {"type": "text", "text": rest[3:], "marks": [{"type": "strong"}]}]
+    description = {"type": "doc", "version": 1, "content": [{"type": "paragraph", "content": runs}]}
+    kind = {"name": "Task", "description": "A piece of work to do."}
+    return {"fields": {"summary": first, "issuetype": kind, "description": description, "labels": [label]}}
+
+
+def survey(*headers):
+    rows = (f"1143{i},2025-03-0{i} 10:00:00,{text},{label}" for i, (text, label) in enumerate(ROWS, 1))
+    return "\n".join([*headers, *rows])
+
+
 OPTIONS = [{"id": "card", "text": "card"}, {"id": "no", "text": "no"}]
 RASA = """\
 version: "3.1"
@@ -35,6 +58,7 @@ nlu:
 - intent: card
   examples: |
     - my [card]{"entity": "product"} is lost
+    # - removed
     - card to [Paris](city) please
 - synonym: card
   examples: |
@@ -50,6 +74,18 @@ SHAPES = {
     "label-studio-min.json": json.dumps([{"text": a, "choice": b, "annotator": 1, "lead_time": 2.5} for a, b in ROWS]),
     "prodigy.jsonl": json_lines({"text": a, "options": OPTIONS, "accept": [b], "answer": "accept"} for a, b in ROWS),
     "doccano.jsonl": json_lines({"id": 1, "text": a, "label": [b], "Comments": []} for a, b in ROWS),
+    "doccano.txt": '"__label__card my card is lost "\n__label__card card to Paris please __comment__ask, or not\n'
+    "__label__no why this fee now \n",
+    "argilla.json": json.dumps([argilla(*row) for row in ROWS]),
+    "argilla-flat.jsonl": json_lines(flat_argilla(*row) for row in ROWS),
+    "argilla-1.jsonl": json_lines(
+        {"text": a, "label": [{"user_id": "a", "value": b, "status": "submitted"}] * 2, "label-suggestion": "guessed"}
+        for a, b in ROWS
+    ),
+    "jira-cloud.json": json.dumps({"issues": [jira(*row) for row in ROWS]}),
+    "qualtrics.csv": survey("ResponseId,StartDate,Q1,Q2", "Response ID,Start Date,What is wrong?,Which area?"),
+    "qualtrics-json.csv": survey("V1,V2,Q1,Q2", "Id,Start,What is wrong?,Area", ",".join(['"{""ImportId"":1}"'] * 4)),
+    "surveymonkey.csv": survey("Respondent ID,Start Date,What is wrong?,Which area?", ",,Open-Ended Response,Response"),
     "spacy.jsonl": json_lines({"text": a, "cats": {name: float(name == b) for name in GROUPS}} for a, b in ROWS),
     "rasa.yml": RASA,
     "rasa-without-extension": RASA,
@@ -87,6 +123,31 @@ def test_an_export_reads_as_its_texts_and_labels(name, pairs):
     assert pairs(SHAPES[name], name, **flags) == ROWS
 
 
+def test_a_taxonomy_names_classes_by_their_path(load):
+    paths = [[["Cards", "lost"]], [["Fees"]]]
+    results = [{"result": [{"from_name": "area", "value": {"taxonomy": path}}]} for path in paths]
+    cells = (json.dumps([{"taxonomy": path}]).replace('"', '""') for path in paths)
+    for content in (
+        json.dumps([task("hi there", result) for result in results]),
+        json.dumps([{"text": "hi there", "area": [{"taxonomy": path}]} for path in paths]),
+        "text,topic\n" + "".join(f'hi there,"{cell}"\n' for cell in cells),
+    ):
+        assert load(content, "export").train.labels == [("Cards / lost",), ("Fees",)]
+
+
+def test_a_reject_of_the_only_label_is_the_other_class(load):
+    content = json_lines({"text": word, "label": "CARD", "answer": word} for word in ("accept", "reject", "ignore"))
+    assert load(content, "a.jsonl").rows.labels == [("CARD",), ("not CARD",), ()]
+
+
+def test_doccanos_labels_may_have_spaces(pairs):
+    rows = [
+        (f"{word} it\nagain", label) for label in ("card declined", "card delivery", "fees") for word in ("See", "try")
+    ]
+    with pytest.warns(TfmodelsWarning, match="labels seem to have spaces"):
+        assert pairs("".join(f'"__label__{label} {text} "\n' for text, label in rows), "a.txt") == rows
+
+
 def test_only_annotations_that_stand_and_agree_are_labels(load):
     first, second = annotation(intent=["a", "b"]), annotation(intent=["b"])
     tasks = [
@@ -95,9 +156,9 @@ def test_only_annotations_that_stand_and_agree_are_labels(load):
         task("disputed", first, second),
         task("untouched"),
     ]
-    with pytest.warns(TfmodelsWarning, match="disagree in 1 row|2 rows without a label"):
+    with pytest.warns(TfmodelsWarning, match="disagree in 1 row"):
         corpus = load(json.dumps(tasks), "a.json")
-    assert (corpus.train.labels, corpus.unlabeled) == ([("a", "b"), ("b",)], ["disputed", "untouched"])
+    assert (corpus.train.labels, corpus.unlabeled.texts) == ([("a", "b"), ("b",)], ["disputed", "untouched"])
 
 
 def test_a_path_chooses_among_a_tasks_questions(load):
@@ -110,16 +171,27 @@ def test_a_path_chooses_among_a_tasks_questions(load):
 
 def test_a_path_gives_text_and_leaves_the_cells_alone(write):
     record = {"id": 1, "comments": [{"body": "hello"}, {"body": "again"}]}
-    stream = stream_texts(write(json_lines([record] * 2), "a.jsonl"), FileOptions(text_columns=("comments.body",)))
-    assert (stream.columns, next(iter(stream))) == (list(record), ("hello again", list(record.values())))
+    path = write(json_lines([record] * 2), "a.jsonl")
+    columns, rows = stream_texts(path, FileOptions(text_columns=("comments.body",)))
+    assert (columns, next(rows)) == (list(record), ("hello again", list(record.values())))
 
 
-@pytest.mark.parametrize("labels", [{"label": "a"}, {"accept": ["a", "b"], "options": OPTIONS}])
-def test_only_accepted_rows_are_labelled(labels, load):
-    content = json_lines({"text": answer, **labels, "answer": answer} for answer in ("accept", "reject", "ignore"))
-    with pytest.warns(TfmodelsWarning, match="2 rows without a label"):
-        corpus = load(content, "a.jsonl")
-    assert (corpus.train.texts, corpus.unlabeled) == (["accept"], ["reject", "ignore"])
+@pytest.mark.parametrize("labels", [{"label": "{}"}, {"accept": ["a", "b"], "options": OPTIONS}])
+def test_only_accepted_rows_are_labelled(labels, load, caplog):
+    records = (json.dumps({"text": word, **labels, "answer": word}) for word in ("accept", "reject", "ignore"))
+    content = "\n".join(record.replace("{}", str(number)) for number, record in enumerate(records))
+    corpus = load(content, "a.jsonl")
+    assert "2 training rows without a label" in caplog.text
+    assert (corpus.train.texts, corpus.unlabeled.texts) == (["accept"], ["reject", "ignore"])
+
+
+@pytest.mark.parametrize(("first", "labels"), [(["a", "b"], [("a", "b"), ("b",), ()]), (["a"], [("a",), ("b",)])])
+def test_accepting_no_label_is_an_answer_only_where_several_may_apply(first, labels, load):
+    chosen = {"one": first, "two": ["b"], "three": []}
+    records = (
+        {"text": text, "accept": names, "options": OPTIONS, "answer": "accept"} for text, names in chosen.items()
+    )
+    assert load(json_lines(records), "a.jsonl").train.labels == labels
 
 
 def test_label_studios_short_form_mixes_one_choice_with_several(load):

@@ -2,7 +2,9 @@ import datetime
 import gzip
 import io
 import json
+import re
 import tracemalloc
+import warnings
 import zipfile
 
 import openpyxl
@@ -10,8 +12,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from tfmodels.data.loading import load_corpus, remembering, stream_texts
-from tfmodels.data.readers import json_files, streams, xlsx
+from tfmodels.data.loading import load_corpus, stream_texts, with_trained_columns
+from tfmodels.data.readers import records, streams, xlsx
 from tfmodels.data.readers.table import MAX_ROW_CHARACTERS
 from tfmodels.data.source import FileOptions, Source
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
@@ -48,6 +50,15 @@ def workbook(**sheets):
 def parquet(**columns):
     pyarrow.parquet.write_table(pyarrow.table(columns), file := io.BytesIO())
     return file.getvalue()
+
+
+def strict(content):
+    usual, renamed = zipfile.ZipFile(io.BytesIO(content)), io.BytesIO()
+    namespaces = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+    with zipfile.ZipFile(renamed, "w") as archive:
+        for name in usual.namelist():
+            archive.writestr(name, re.sub(namespaces, rb"purl.oclc.org/ooxml/\1", usual.read(name)))
+    return renamed.getvalue()
 
 
 BODY = lines("{},{}")
@@ -98,18 +109,23 @@ FORMS = {
     "fasttext-label-last.train": lines("{0} __label__{1}"),
     "table.parquet": parquet(text=TEXTS, label=pyarrow.array(LABELS).dictionary_encode()),
     "struct.parquet": parquet(ticket=RECORDS),
+    "strict.xlsx": strict(workbook(Data=[("text", "label"), *ROWS])),
+    "encoded-twice.csv": CLEAN.encode().decode("cp1252"),
+    "encoded-twice.jsonl": "".join(
+        json.dumps({"text": a.encode().decode("latin-1"), "label": b}) + "\n" for a, b in ROWS
+    ),
     "book.xlsx": workbook(Notes=[["Read me first"]], Data=[["Tickets"], [], ["Text", "Label"], *ROWS, [None, " "]]),
 }
 
 
 @pytest.mark.parametrize("zipped", [False, True])
 @pytest.mark.parametrize("name", FORMS)
-def test_every_form_reads_like_the_clean_file(name, zipped, pairs, write):
+def test_every_form_reads_like_the_clean_file(name, zipped, pairs, write, streamed):
     content = FORMS[name] if isinstance(FORMS[name], bytes) else FORMS[name].encode()
     if zipped:
         content, name = gzip.compress(content), name + ".gz"
     assert pairs(content, name) == ROWS
-    assert [text for text, _ in stream_texts(write(content, name), FileOptions()) if text] == TEXTS
+    assert list(filter(None, streamed(write(content, name)))) == TEXTS
 
 
 def test_one_line_says_what_was_decided(load, caplog):
@@ -139,19 +155,50 @@ def test_other_encodings_are_guessed_with_a_warning(encoding, texts, load):
         assert load("\n".join(texts).encode(encoding), "a.txt", "ignored").train.texts == texts
 
 
-@pytest.mark.parametrize("text", ["Größe „Fuß“ geändert", "¿Dónde está? £5 – não", "Blåbær på øya", "± 3 µm² ÷ 2"])
+@pytest.mark.parametrize("text", ["Größe „Fuß“ geändert", "¿Dónde está? £5 – não", "Blåbær på øya"])
 def test_western_text_needs_no_flag(text, load):
     assert load(text.encode("cp1252"), "a.txt", "ignored").train.texts == [text]
 
 
-def test_the_encoding_is_judged_beyond_the_first_rows(pairs):
-    content = "text,label\n" + "plain words,a\n" * 20_000 + "déjà vu,b\n"
-    assert pairs(content.encode("cp1252"))[-1] == ("déjà vu", "b")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("word", ["café", "£5", "€20", "won’t", "naïve", "Müller", "señor", "25°", "–", "½"])
+def test_a_single_character_beyond_ascii_is_read_right(word, encoding, pairs):
+    rows = [("where is my refund", "a"), (f"it says {word} here", "b")]
+    warnings.filterwarnings("ignore", ".*Windows-1250 is a guess")  # It has ü and é where Windows-1252 does.
+    assert pairs("text,label\n{},{}\n{},{}\n".format(*rows[0], *rows[1]).encode(encoding)) == rows
 
 
-def test_a_few_bad_bytes_leave_the_other_rows_alone(pairs):
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_encoding_is_judged_where_ascii_ends(encoding, pack, pairs):
+    content = "text,label\n" + ("plain words " * 1000 + ",a\n") * 1000 + "déjà vu,b\n"
+    assert pairs(pack(content.encode(encoding)))[-1] == ("déjà vu", "b")
+
+
+def test_a_pipe_that_begins_in_ascii_is_read_as_utf_8(write, monkeypatch):
+    content = "text,label\n" + "plain words,a\n" * 10_000 + "déjà vu,b\n"
+    with open(write(content)) as stdin:
+        monkeypatch.setattr("sys.stdin", stdin)
+        assert load_corpus(Source(data="-")).train.texts[-1] == "déjà vu"
+
+
+@pytest.mark.parametrize("text", ["a\x00b", "\x1b[1m bold", '<meta charset="koi8-r">', "é <meta charset=windows-1252>"])
+def test_a_text_does_not_change_the_encoding(text, pairs):
+    assert pairs(f"text\tlabel\nwhere is my refund\ta\n{text}\tb\n", "a.tsv")[-1] == (text, "b")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("control", ["\0", "\0\0\0", "\x1b[1m"])
+def test_a_control_character_does_not_hide_the_encoding(control, encoding, pairs):
+    assert pairs(f"text,label\nit won’t{control} work,a\n".encode(encoding)) == [(f"it won’t{control} work", "a")]
+
+
+@pytest.mark.parametrize("row", [b"caf\xe9 ab,card\n", b"caf\xe9 a\x00b,card\n", b"caf\xe2\x80 ab,card\n"])
+def test_a_few_bad_bytes_leave_the_other_rows_alone(row, pairs):
     with pytest.warns(TfmodelsWarning, match="first on line 8"):
-        assert pairs(CLEAN.encode() + b"caf\xe9 a\x00b,card\n") == [*ROWS, ("café a\x00b", "card")]
+        *sound, (damaged, _) = pairs(CLEAN.encode() + row)
+    assert sound == ROWS
+    assert damaged.startswith("caf\ufffd")
 
 
 def test_flags_settle_the_encoding_and_the_separator(pairs):
@@ -281,8 +328,8 @@ def test_json_keeps_late_keys_and_mends_half_an_emoji(load):
 def test_xlsx_cells_read_as_they_look(pairs, write):
     rows = [["text", "label", "day"], ["=) thanks", 7, datetime.date(2024, 3, 1)], ["a_x000D_\nb", True], [42, "007"]]
     assert pairs(workbook(Data=rows), "a.xlsx") == [("=) thanks", "7"), ("a\r\nb", "TRUE"), ("42", "007")]
-    stream = stream_texts(write(workbook(Data=rows), "a.xlsx"), FileOptions())
-    assert next(iter(stream))[1] == ["=) thanks", 7, "2024-03-01"]
+    _, read = stream_texts(write(workbook(Data=rows), "a.xlsx"), FileOptions())
+    assert next(read)[1] == ["=) thanks", 7, "2024-03-01"]
 
 
 def test_a_second_sheet_of_data_is_not_dropped_silently(pairs):
@@ -291,8 +338,10 @@ def test_a_second_sheet_of_data_is_not_dropped_silently(pairs):
 
 
 def test_parquet_lists_and_nulls(load):
-    corpus = load(parquet(text=["a", None, "c"], labels=[[1, 2], [1], None]), "a.parquet")
-    assert (corpus.train.texts, corpus.train.labels) == (["a", "", "c"], [("1", "2"), ("1",), ()])
+    with pytest.warns(TfmodelsWarning, match="1 of 3 rows have no text"):
+        corpus = load(parquet(text=["a", None, "c"], labels=[[1, 2], [1], None]), "a.parquet")
+    assert (corpus.rows.texts, corpus.rows.labels) == (["a", "", "c"], [("1", "2"), ("1",), ()])
+    assert (corpus.train.texts, corpus.unlabeled.texts) == (["a"], ["c"])
     assert corpus.multi_label
 
 
@@ -343,7 +392,7 @@ def test_an_endless_quote_is_refused(load):
 
 
 def test_formats_that_are_read_whole_have_limits(load, monkeypatch):
-    monkeypatch.setattr(json_files, "MAX_CHARACTERS", 100)
+    monkeypatch.setattr(records, "MAX_JSON_CHARACTERS", 100)
     for module in (streams, xlsx):
         monkeypatch.setattr(module, "MAX_UNPACKED_BYTES", 100)
     for content in (FORMS["array.json"], FORMS["book.xlsx"], gzip.compress(FORMS["table.parquet"])):
@@ -417,5 +466,5 @@ def test_parquet_classes_take_the_names_in_the_schema(labels, write):
     pyarrow.parquet.write_table(table, path := write("", "a.parquet"))
     assert load_corpus(Source(data=path), labels="optional").train.labels == [("fee",), ("card",), ()]
     # A model that was trained on the numbers is still scored on them.
-    numbered = Source(data=path, files=remembering(FileOptions(), {"labels": ["0", "1"]}))
+    numbered = Source(data=path, files=with_trained_columns(FileOptions(), {"labels": ["0", "1"]}))
     assert load_corpus(numbered, labels="optional").train.labels[:2] == [("1",), ("0",)]

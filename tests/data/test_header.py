@@ -12,8 +12,8 @@ ROWS = [f"my card {'is very ' * i}late,{'ab'[i % 2]}" for i in range(1, 9)]
 @pytest.fixture
 def read(write):
     def read(*lines):
-        stream = stream_texts(write("\n".join(lines)), FileOptions(text_columns=("1",)))
-        return list(stream.columns), len(list(stream))
+        columns, rows = stream_texts(write("\n".join(lines)), FileOptions(text_columns=("1",)))
+        return columns, len(list(rows))
 
     return read
 

@@ -1,9 +1,11 @@
+import json
+
 import pytest
 
 from tfmodels.data.corpus import Rows
-from tfmodels.data.labels import match_spellings
 from tfmodels.data.loading import load_corpus
-from tfmodels.data.source import Source
+from tfmodels.data.renaming import match_spellings
+from tfmodels.data.source import FileOptions, Source
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
 
 pytestmark = pytest.mark.filterwarnings("error::tfmodels.errors.TfmodelsWarning")
@@ -11,6 +13,10 @@ pytestmark = pytest.mark.filterwarnings("error::tfmodels.errors.TfmodelsWarning"
 
 def table(*cells):
     return "text,label\n" + "".join(f'text {i},"{cell}"\n' for i, cell in enumerate(cells))
+
+
+def doccano(*labels):
+    return "".join(json.dumps({"text": f"text {i}", "label": names}) + "\n" for i, names in enumerate(labels))
 
 
 def test_labels_are_kept_as_typed(load):
@@ -44,17 +50,22 @@ def test_a_file_takes_the_spellings_of_a_model():
         (table("a#b", "a", "", "b#c", "c"), "a.csv"),
         (table("['a'\n 'b']", "['a']", "[]", "['b' 'c']", "['c']"), "a.csv"),
         (table('{""choices"": [""a"", ""b""]}', "a", "", '{""choices"":[""b"",""c""]}', "c"), "a.csv"),
-        ("text,a,b,c\nv,1,1,0\nw,1,0,0\nx,0,0,0\ny,0,1,1\nz,0,0,1\n", "a.csv"),
+        ("text,a,b,c\nv,1,1,0\nw,1,0,0\nx,,,\ny,0,1,1\nz,0,0,1\n", "a.csv"),
+        (doccano(["a", "b"], ["a"], [], ["b", "c"], ["c"]), "a.jsonl"),
+        (doccano(["a", "b"], ["a"], None, ["b", "c"], ["c"]), "a.jsonl"),
+        (table("a|b", "a", "  ", "b|c", "c"), "a.csv"),
+        (table("a|b", "a", "|", "b|c", "c"), "a.csv"),
         ("text,a,b,c\nv,x,x,\nw,X,,\nx,,,\ny,,x,x\nz,,,x\n", "a.csv"),
         ("text,Labels,Labels\nv,a,b\nw,a,\nx,,\ny,b,c\nz,,c\n", "a.csv"),
         ("__label__a __label__b 1\n__label__a 2\n3\n__label__b __label__c 4\n__label__c 5", "a.txt"),
         ('[["1", ["a", "b"]], ["2", ["a", "A"]], ["3", []], ["4", ["b", "c"]], ["5", "c"]]', "a.json"),
     ],
 )
-def test_lists_of_labels(content, name, load, caplog):
+def test_lists_of_labels_among_which_a_blank_row_is_unlabelled(content, name, load, caplog):
     corpus = load(content, name, text_columns=("1",), label_column="2") if name == "a.json" else load(content, name)
     assert corpus.multi_label
-    assert corpus.train.labels == [("a", "b"), ("a",), (), ("b", "c"), ("c",)]
+    assert corpus.train.labels == [("a", "b"), ("a",), ("b", "c"), ("c",)]
+    assert corpus.unlabeled.ids == ["2"]
     assert "multi-label" in caplog.text
 
 
@@ -124,5 +135,58 @@ def test_minus_one_is_no_label_beside_class_numbers(numbers, is_class, load, cap
 def test_a_spreadsheet_error_is_no_label(cells, load):
     with pytest.warns(TfmodelsWarning) as caught:
         corpus = load(table(*cells, "#N/A", "#REF!"))
-    assert (len(corpus.train), corpus.unlabeled) == (2, ["text 2", "text 3"])
+    assert (len(corpus.train), corpus.unlabeled.texts) == (2, ["text 2", "text 3"])
     assert "#N/A is no label, and stands in 2 rows" in str(caught[0].message)
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("text,a,b\nv,1,1\nw,0,0\nx,,\ny,0,1\n", "a.csv"),
+        ("text,a,b\nv,yes,yes\nw,no,no\nx,,\ny,no,yes\n", "a.csv"),
+        (table("[1, 1]", "[0, 0]", "", "[0, 1]"), "a.csv"),
+        (table("[1, 1]", "[0, 0]", "[]", "[0, 1]"), "a.csv"),
+        (doccano([1, 1], [0, 0], [], [0, 1]), "a.jsonl"),
+    ],
+)
+def test_a_row_of_zeros_is_a_negative_and_a_blank_one_is_not(content, name, load):
+    corpus = load(content, name)
+    assert corpus.multi_label
+    assert (list(map(len, corpus.train.labels)), corpus.unlabeled.ids) == ([2, 0, 1], ["2"])
+
+
+@pytest.mark.parametrize("part", ["validation", "test"])
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (doccano(["a"], ["a", "b"]), "new.jsonl"),
+        (table("a", "b", "a|b", "b|a"), "new.csv"),
+        (table("['a']", "['a', 'b']"), "new.csv"),
+    ],
+)
+def test_the_training_file_alone_decides_whether_rows_have_several_labels(part, content, name, write):
+    corpus = load_corpus(Source(data=write(table("a", "b")), **{part: write(content, name)}))
+    assert not corpus.multi_label
+    assert corpus.train.labels == [("a",), ("b",)]
+    assert getattr(corpus, part).classes == ["a", "b"]
+
+
+def test_a_test_file_cannot_turn_minus_one_into_a_class(write):
+    corpus = load_corpus(
+        Source(data=write(table(-1, 0, 1, 2)), test=write(table(0, 1, -1), "test.csv")), labels="optional"
+    )
+    assert corpus.train.labels == [(), ("0",), ("1",), ("2",)]
+    assert corpus.test.labels == [("0",), ("1",), ()]
+
+
+def test_columns_with_different_values_are_targets_and_not_tags(write_csv, tmp_path):
+    rows = [("a fee", "Fees, other", "x;y"), ("a card", "Cards", "y"), ("a loan", "", "z"), ("a gift", "", "")]
+    path = str(write_csv(tmp_path / "a.csv", rows, ("text", "Main queue", "Tags")))
+    with pytest.raises(TfmodelsError, match="--target 'Main queue' --target Tags"):
+        load_corpus(Source(data=path, files=FileOptions(label_column=("Main queue", "Tags"))))
+    corpus = load_corpus(Source(data=path, files=FileOptions(targets=("Main queue", "Tags"), label_separator=";")))
+    assert [(name, view.multi_label, view.train.labels) for name, view in corpus.by_target.items()] == [
+        ("main_queue", False, [("Fees, other",), ("Cards",)]),
+        ("tags", True, [("x", "y"), ("y",), ("z",)]),
+    ]
+    assert corpus.unlabeled.texts == ["a gift"]

@@ -1,4 +1,3 @@
-import io
 import json
 import os
 import subprocess
@@ -8,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from tfmodels.data.loading import load_corpus, load_labelled_file, remembering, stream_texts
+from tfmodels.data.loading import load_corpus, load_labelled_file, stream_texts, with_trained_columns
 from tfmodels.data.source import FileOptions, Source
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
 
@@ -16,22 +15,23 @@ GAPS = "text,label\na,x\nb,\n\n,y\nc,y\n"
 TRAINING_FLAGS = {"text_columns": ("ask",), "label_column": "area", "label_separator": "/"}
 
 
-def test_required_labels_move_unlabelled_rows_aside(load):
-    with pytest.warns(TfmodelsWarning, match="1 row (without a label|with neither)"):
+def test_required_labels_move_unlabelled_rows_aside(load, caplog):
+    with pytest.warns(TfmodelsWarning, match="2 of 5 rows have no text"):
         corpus = load(GAPS)
-    assert (corpus.train.texts, corpus.train.ids, corpus.unlabeled) == (["a", "", "c"], ["0", "3", "4"], ["b"])
+    assert (corpus.train.texts, corpus.train.ids, corpus.unlabeled.texts) == (["a", "c"], ["0", "4"], ["b"])
+    assert "1 training row without a label" in caplog.text
 
 
 def test_optional_and_ignored_labels_keep_every_row(load):
     assert load(GAPS, labels="optional").train.labels == [("x",), (), (), ("y",), ("y",)]
     rows = load(GAPS, labels="ignored").train
-    assert (rows.texts, rows.labels) == (["a", "b", "", "", "c"], None)
+    assert (rows.texts, rows.labels) == (["a", "b", "", "", "c"], [()] * 5)
 
 
 def test_nothing_learns_from_unlabelled_test_rows(write):
-    with pytest.warns(TfmodelsWarning, match="left out|neither"):
+    with pytest.warns(TfmodelsWarning, match="no text|Left out 1 validation or test row without a label"):
         corpus = load_corpus(Source(data=write("text,label\nd,x\n"), test=write(GAPS, "test.csv")))
-    assert (len(corpus.test), corpus.unlabeled) == (3, [])
+    assert (corpus.test.texts, corpus.unlabeled.texts) == (["a", "c"], [])
 
 
 def test_the_other_files_follow_the_training_file(write):
@@ -44,7 +44,7 @@ def test_the_other_files_follow_the_training_file(write):
     )
     corpus = load_corpus(source)
     assert (corpus.validation.texts, corpus.validation.labels) == (["why pay"], [("fees",)])
-    assert (corpus.test.texts, corpus.unlabeled) == (["new card"], ["one, two", "three"])
+    assert (corpus.test.texts, corpus.unlabeled.texts) == (["new card"], ["one, two", "three"])
 
 
 @pytest.mark.parametrize(
@@ -61,9 +61,9 @@ def test_flags_that_clash(source):
 
 
 def test_a_stream_has_every_row_with_its_cells(write):
-    stream = stream_texts(write("id,Text,id\n007, hi ,=1\n8,,x\n\n,,\n9,bye,\n\n"), FileOptions())
-    assert stream.columns == ["id", "Text", "id (column 3)"]
-    assert list(stream) == [
+    columns, rows = stream_texts(write("id,Text,id\n007, hi ,=1\n8,,x\n\n,,\n9,bye,\n\n"), FileOptions())
+    assert columns == ["id", "Text", "id (column 3)"]
+    assert list(rows) == [
         ("hi", ["007", " hi ", "=1"]),
         ("", ["8", "", "x"]),
         ("", ["", "", ""]),
@@ -86,9 +86,11 @@ def test_a_stream_has_every_row_with_its_cells(write):
         (b"caf\xe9\n", ["café"]),
     ],
 )
-def test_standard_input(content, texts, monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
-    assert [text for text, _ in stream_texts("-", FileOptions())] == texts
+def test_standard_input(content, texts, write, monkeypatch, streamed):
+    with open(write(content)) as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        assert streamed("-") == texts
+        assert stdin.read() == ""  # It has been left open.
 
 
 @pytest.mark.parametrize(("header", "row"), [("", "{}\n"), ("id,text\n", '1,"{}"\n'), ("", '{{"text": "{}"}}\n')])
@@ -100,7 +102,7 @@ def test_a_pipe_gives_each_row_as_it_arrives(header, row, monkeypatch):
         try:
             monkeypatch.setattr(sys, "stdin", stdin)
             pipe.write(header + row.format("first"))
-            rows = iter(stream_texts("-", FileOptions()))
+            _, rows = stream_texts("-", FileOptions())
             assert next(rows)[0] == "first"
             pipe.write(row.format("second"))
             assert next(rows)[0] == "second"
@@ -111,10 +113,10 @@ def test_a_pipe_gives_each_row_as_it_arrives(header, row, monkeypatch):
 
 def test_a_stream_does_not_hold_the_file(write):
     path = write("id,text\n" + f"1,{'word ' * 40}\n" * 50_000)
-    stream = stream_texts(path, FileOptions())
+    _, rows = stream_texts(path, FileOptions())
     tracemalloc.start()
     try:
-        assert sum(1 for _ in stream) == 50_000
+        assert sum(1 for _ in rows) == 50_000
         assert tracemalloc.get_traced_memory()[1] < os.path.getsize(path) / 10
     finally:
         tracemalloc.stop()
@@ -130,32 +132,35 @@ def test_reading_a_csv_imports_no_heavy_library(write):
 
 
 def trained_on(corpus, **flags):
-    return remembering(FileOptions(**flags), json.loads(json.dumps({"columns": corpus.columns})))
+    return with_trained_columns(FileOptions(**flags), json.loads(json.dumps({"columns": corpus.columns})))
 
 
-def test_a_model_reads_files_by_its_training_columns(load, write, caplog):
+def test_a_model_reads_files_by_its_training_columns(load, write, caplog, streamed):
     trained = load("ask,area,text,label\nlost card,a/b,sorry,x\n", **TRAINING_FLAGS)
     path = write("label,text,Area,ask\ny,fine,b/c,why pay\n", "later.csv")
     rows = load_corpus(Source(data=path, files=trained_on(trained))).train
     assert (rows.texts, rows.labels) == (["why pay"], [("b", "c")])
     assert "text from 'ask' as in training, label from 'Area' as in training" in caplog.text
-    assert [text for text, _ in stream_texts(path, trained_on(trained))] == ["why pay"]
-    assert [text for text, _ in stream_texts(path, trained_on(trained, text_columns=("text",)))] == ["fine"]
-    assert [text for text, _ in stream_texts(write("id,body\n1,hi\n"), trained_on(trained))] == ["hi"]
+    assert streamed(path, trained_on(trained)) == ["why pay"]
+    assert streamed(path, trained_on(trained, text_columns=("text",))) == ["fine"]
+    assert streamed(write("id,body\n1,hi\n"), trained_on(trained)) == ["hi"]
 
 
 @pytest.mark.parametrize(("header", "later"), [("", "7,c,x\n"), ("id,text,text\n", "id,text,text\n7,c,x\n")])
-def test_columns_that_were_given_by_number_are_remembered(header, later, load, write):
+def test_columns_that_were_given_by_number_are_remembered(header, later, load, write, streamed):
     options = trained_on(load(header + "1,a,y\n2,b,y\n", labels="ignored", text_columns=("3",)))
-    assert [text for text, _ in stream_texts(write(later, "later.csv"), options)] == ["x"]
+    assert streamed(write(later, "later.csv"), options) == ["x"]
 
 
 def test_a_whole_file_keeps_every_row_and_its_cells(write):
     file = load_labelled_file(write(GAPS), FileOptions())
     assert (file.columns, file.cells[:3]) == (["text", "label"], [["a", "x"], ["b", ""], ["", ""]])
-    assert (file.rows.texts, file.rows.labels) == (["a", "b", "", "", "c"], [("x",), (), (), ("y",), ("y",)])
+    rows = file.corpus.rows
+    assert (rows.texts, rows.labels) == (["a", "b", "", "", "c"], [("x",), (), (), ("y",), ("y",)])
 
 
-def test_stored_runs_are_still_found_by_their_fingerprint(load):
-    assert load("text,label\na,x\n").fingerprint() == "4e715df665e24f82bea5b24d25ad26131d02b2157a9b8ae806a4d3062a458143"
-    assert load("text,label\na,x\n", keep_columns=("label",)).fingerprint() != load("text,label\na,x\n").fingerprint()
+def test_the_fingerprint_follows_texts_labels_and_kept_columns(load):
+    corpora = [load(f"text,label\n{row}\n") for row in ("a,x", "b,x", "a,y")]
+    corpora.append(load("text,label\na,x\n", keep_columns=("label",)))
+    assert len({corpus.fingerprint for corpus in corpora}) == 4
+    assert load("label,text\nx,a\n", "other.csv").fingerprint == corpora[0].fingerprint

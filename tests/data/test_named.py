@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tfmodels.data import download
 from tfmodels.data.audit import audit
-from tfmodels.data.datasets import download
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
@@ -40,6 +40,7 @@ def test_the_sample_is_the_default():
         ("curekart", (599, 0, 459), 28),
         ("sofmattress", (328, 0, 253), 21),
         ("complaints", (951, 0, 581), 13),
+        ("repairs", (16500, 0, 3636), 40),
         ("issues", (1500, 0, 1500), 3),
         ("clinc150", (15000, 3000, 4500), 150),
         ("goemotions", (43410, 5426, 5427), 28),
@@ -50,10 +51,9 @@ def test_the_sample_is_the_default():
     ],
 )
 def test_sets_have_their_published_sizes(name, sizes, classes, data_dir):
-    corpus = load_corpus(Source(dataset=name, data_dir=str(data_dir)))
-    parts = (corpus.train, corpus.validation, corpus.test)
-    assert tuple(map(len, parts)) == sizes
-    assert len({label for rows in parts for labels in rows.labels or () for label in labels}) == classes
+    corpus = load_corpus(Source(dataset=name, data_dir=str(data_dir)), labels="optional")  # which keeps empty texts
+    assert (len(corpus.train), len(corpus.validation), len(corpus.test)) == sizes
+    assert len(corpus.rows.classes) == classes
     assert corpus.multi_label == (name == "goemotions")
     assert len(corpus.out_of_scope) == {"clinc150": 1000, "curekart": 532, "sofmattress": 144}.get(name, 0)
 
@@ -124,12 +124,12 @@ def test_a_set_is_downloaded_once_and_again_if_damaged(cache, served):
 
 def test_a_wrong_or_missing_download_is_not_kept(cache, served):
     (served / "train_5500.label").write_bytes(b"something else")
-    with pytest.raises(TfmodelsError, match="wrong sha256"):
+    with pytest.raises(TfmodelsError, match=r"SHA256 hash .* does not match"):
         load_corpus(Source(dataset="trec"))
     (served / "train_5500.label").unlink()
-    with pytest.raises(TfmodelsError, match="HTTP status 404"):
+    with pytest.raises(TfmodelsError, match="404 Client Error"):
         load_corpus(Source(dataset="trec"))
-    assert not cache.exists()
+    assert list((cache / "trec").iterdir()) == []
 
 
 def test_without_a_network_the_message_names_the_files_and_the_folder(cache, publish):
@@ -158,4 +158,6 @@ def test_cade_comes_from_the_users_folder(cache, write, tmp_path):
         load_corpus(source)
     write("01_servicos\tloja compra\r\n02_sociedade\t\r\n", "cade/cade-train-stemmed.txt")
     write("01_servicos\tvenda\n", "cade/cade-test-stemmed.txt")
-    assert load_corpus(source).train.texts == ["loja compra", ""]
+    with pytest.warns(TfmodelsWarning, match="1 of 3 rows have no text"):
+        corpus = load_corpus(source)
+    assert (corpus.train.texts, corpus.test.texts) == (["loja compra"], ["venda"])

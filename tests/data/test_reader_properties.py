@@ -22,8 +22,11 @@ ROWS = st.lists(st.tuples(TEXTS, st.sampled_from(["x", "NA", "007", "two words"]
 )
 
 
-def stripped(rows):
-    return [(text.strip(), label) for text, label in rows]
+def assert_read_back(corpus, rows):
+    """Every row is in the table, and those with a text are learned from."""
+    assert corpus.rows.texts == [text.strip() for text, _ in rows]
+    assert corpus.rows.labels == [(label,) for _, label in rows]
+    assert corpus.train.texts == list(filter(None, corpus.rows.texts))
 
 
 @seeded
@@ -34,24 +37,24 @@ def stripped(rows):
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     step=st.sampled_from([1, -1]),
 )
-def test_whatever_a_csv_writer_wrote_is_read_back(pairs, rows, separator, quoting, encoding, step):
+def test_whatever_a_csv_writer_wrote_is_read_back(load, rows, separator, quoting, encoding, step):
     writer = csv.writer(file := io.StringIO(), delimiter=separator, quoting=quoting)
     writer.writerows(row[::step] for row in [("text", "label"), *rows])
-    assert pairs(file.getvalue().encode(encoding)) == stripped(rows)
+    assert_read_back(load(file.getvalue().encode(encoding)), rows)
 
 
 @seeded
 @given(rows=ROWS, as_lines=st.booleans(), escaped=st.booleans())
-def test_whatever_a_json_writer_wrote_is_read_back(pairs, rows, as_lines, escaped):
+def test_whatever_a_json_writer_wrote_is_read_back(load, rows, as_lines, escaped):
     records = [json.dumps({"text": text, "label": label}, ensure_ascii=escaped) for text, label in rows]
-    assert pairs("\n".join(records) if as_lines else "[" + ",\n".join(records) + "]", "a.json") == stripped(rows)
+    assert_read_back(load("\n".join(records) if as_lines else "[" + ",\n".join(records) + "]", "a.json"), rows)
 
 
 @seeded
 @given(texts=st.lists(st.text('ab ",', max_size=6), min_size=1, max_size=10))
-def test_no_quotes_change_the_rows_of_a_tsv(pairs, texts):
-    rows = pairs("text\tlabel\nfirst\t0\n" + "".join(f"{text}\t{i}\n" for i, text in enumerate(texts, 1)), "a.tsv")
-    assert [label for _, label in rows] == list(map(str, range(len(texts) + 1)))
+def test_no_quotes_change_the_rows_of_a_tsv(load, texts):
+    corpus = load("text\tlabel\nfirst\t0\n" + "".join(f"{text}\t{i}\n" for i, text in enumerate(texts, 1)), "a.tsv")
+    assert corpus.rows.labels == [(str(row),) for row in range(len(texts) + 1)]
 
 
 LOOKALIKES = [
@@ -84,7 +87,8 @@ def test_a_table_with_a_header_gives_back_every_row_or_an_error(write, header, r
     assume(header not in rows and "".join(rows[-1]).strip())
     csv.writer(file := io.StringIO(), delimiter=separator).writerows([header, *rows])
     with contextlib.suppress(TfmodelsError):
-        read = [cells for _, cells in stream_texts(write(file.getvalue()), FileOptions(text_columns=("2",)))]
+        _, stream = stream_texts(write(file.getvalue()), FileOptions(text_columns=("2",)))
+        read = [cells for _, cells in stream]
         # Names that come again in their columns pass for data, which adds a row and loses none.
         assert [[cell.strip() for cell in row] for row in read[read[0] == header :]] == [
             [cell.strip() for cell in row] for row in rows
@@ -102,10 +106,10 @@ PIECES = [b"text", b"label", b"__label__a", b"sep=", b"null", b"1", b"\xff\xfe",
 def test_any_bytes_are_read_or_refused_with_a_message(load, write, pieces, name):
     content = b"".join(pieces)
     with contextlib.suppress(TfmodelsError):
-        rows = load(content, name).train
+        rows = load(content, name).rows
         assert len(rows.texts) == len(rows.labels) == len(rows.ids) > 0
     with contextlib.suppress(TfmodelsError):
-        stream = stream_texts(write(content, name), FileOptions())
+        columns, stream = stream_texts(write(content, name), FileOptions())
         for text, cells in stream:
             assert text.encode().decode() == text
-            assert len(cells) == len(stream.columns)
+            assert len(cells) == len(columns)

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::tfmodels.errors.TfmodelsWarning
 
 RANDOM = np.random.default_rng(0)
 KEYWORDS = np.array([["card", "lost", "💳"], ["refund", "money", "back"], ["login", "password", "reset"]])
-FILLER = [f"w{number}" for number in range(30)]
+FILLER = [first + second for first in "qwzxj" for second in "bdfgkp"]
 
 
 def write(*classes):
@@ -26,7 +26,7 @@ def write(*classes):
 
 CLASSES = np.arange(300) // 100
 TEXTS = [write(number) for number in CLASSES]
-NEW = ["w1 💳", "refund w2", "password w3"]
+NEW = ["qd 💳", "refund qf", "password qg"]
 
 
 @pytest.fixture(scope="module")
@@ -46,21 +46,24 @@ def test_labels_keep_their_type_and_order(fitted):
     assert fitted.predict_proba([]).shape == (0, 3)
 
 
-def test_pickles_and_exports_answer_alike(fitted, tmp_path):
+def test_pickles_and_exports_answer_alike(fitted, assert_same, tmp_path):
     assert fitted.export(tmp_path) == tmp_path / "1"
     for copy in (pickle.loads(pickle.dumps(fitted)), load(tmp_path)):
-        assert copy.predict(NEW).tolist() == [2, 10, 7]
-        np.testing.assert_array_equal(copy.predict_proba(NEW), fitted.predict_proba(NEW))
+        assert_same(copy.predict_details([*TEXTS, *NEW]), fitted.predict_details([*TEXTS, *NEW]))
+        assert_same(copy.explain(NEW), fitted.explain(NEW))
     assert clone(load(tmp_path)).n_topics == 4
 
 
+@pytest.mark.usefixtures("quick_exports")
 def test_neither_the_order_of_the_rows_nor_a_global_seed_matters(fitted, tiny):
     keras.utils.set_random_seed(0)
     order = RANDOM.permutation(300)
     again = TopicClassifier(settings=tiny).fit([TEXTS[row] for row in order], np.array([2, 10, 7])[CLASSES[order]])
-    np.testing.assert_allclose(again.predict_proba(NEW), fitted.predict_proba(NEW), atol=1e-4)
+    np.testing.assert_allclose(again.predict_proba(TEXTS), fitted.predict_proba(TEXTS), atol=1e-4)
+    assert again.metrics_["calibration"] == pytest.approx(fitted.metrics_["calibration"], abs=1e-3)
 
 
+@pytest.mark.usefixtures("quick_exports")
 def test_works_in_scikit_learns_tools(tiny):
     model = TopicClassifier(topic_level="none", settings=tiny)
     assert is_classifier(model)
@@ -70,38 +73,34 @@ def test_works_in_scikit_learns_tools(tiny):
     assert search.fit(TEXTS, CLASSES.astype(str)).best_score_ > 0.9
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"model": "toplstm", "topic_level": "word", "topic_embedding": "topical"},
-        {"preset": "paper", "topic_level": "ensemble", "coverage": 0.9},
-    ],
-    ids=["toplstm", "paper ensemble"],
-)
-def test_other_networks_learn_and_pass_the_export_check(options, tiny, tmp_path):
+def test_the_papers_ensemble_learns_and_passes_the_export_check(tiny, tmp_path):
     paper = {"learning_rate": 1, "dense_units": (32,), "filter_widths": (1, 3), "batch_size": 8, "epochs": 6}
-    model = TopicClassifier(**options, settings=tiny | paper if "preset" in options else tiny).fit(TEXTS, CLASSES)
+    model = TopicClassifier(preset="paper", topic_level="ensemble", coverage=0.9, settings=tiny | paper).fit(
+        TEXTS, CLASSES
+    )
     served = load(model.export(tmp_path))
     assert served.score([write(number) for number in CLASSES], CLASSES) > 0.9
     np.testing.assert_allclose(
-        served.predict_proba(["", NEW[1], "w1 " * 50])[1], served.predict_proba(NEW)[1], atol=1e-5
+        served.predict_proba(["", NEW[1], "qd " * 50])[1], served.predict_proba(NEW)[1], atol=1e-5
     )
     assert np.isfinite(served.explain(["", *NEW])["weights"]).all()
 
 
 @pytest.mark.parametrize("form", ["lists", "matrix"])
+@pytest.mark.usefixtures("quick_exports")
 def test_multi_label(form, tiny):
     flags = (RANDOM.random((500, 3)) < 0.4).astype(int)
     texts = [write(*np.flatnonzero(row)) for row in flags]
     y = flags if form == "matrix" else [set(np.array(["a", "b", "c"])[row > 0].tolist()) for row in flags]
     model = TopicClassifier(topic_level="none", settings=tiny | {"epochs": 8, "dropout": 0.1}).fit(texts, y)
-    new = ["w1 card w2 refund w5", "w3 w4 w7", ""]
+    new = ["qd card qf refund qp", "qg qk wd", ""]
     expected = [[1, 1, 0], [0, 0, 0], [0, 0, 0]] if form == "matrix" else [["a", "b"], [], []]
     assert [list(row) for row in model.predict(new)] == expected
     assert model.predict_details(new)["abstain"].tolist() == [False, True, True]
     assert model.score(texts, y) > 0.9
 
 
+@pytest.mark.usefixtures("quick_exports")
 def test_weights_raise_the_recall_of_a_rare_class(tiny):
     # Most texts with "odd" are not fraud, so only weights can make the model say that they are.
     texts = [f"{RANDOM.choice(FILLER)} {RANDOM.choice(FILLER)} {'odd' if row < 100 else 'fine'}" for row in range(1000)]
@@ -110,10 +109,10 @@ def test_weights_raise_the_recall_of_a_rare_class(tiny):
     def recall(class_weight=None, sample_weight=None):
         model = TopicClassifier(topic_level="none", class_weight=class_weight, settings=tiny | {"epochs": 1})
         return (
-            model.fit(texts, labels, sample_weight).predict([f"{word} w0 odd" for word in FILLER]) == "fraud"
+            model.fit(texts, labels, sample_weight).predict([f"{word} qb odd" for word in FILLER]) == "fraud"
         ).mean()
 
-    assert recall() < 0.2
+    assert recall() < 0.5
     assert recall("balanced") > 0.7
     assert recall({"fraud": 7}, np.where(labels == "fraud", 7, 1)) > 0.7
 

@@ -22,10 +22,10 @@ def test_fifty_texts_fit_export_and_load(sample, tmp_path):
 
 def test_topics_separate_two_subjects_in_a_pipeline():
     random = np.random.default_rng(0)
-    texts = [" ".join(f"{'ab'[row % 2]}{word}" for word in random.integers(10, size=5)) for row in range(80)]
+    texts = [" ".join(f"{'ab'[row % 2]}{end}x" for end in random.choice(list("cdfghjklpq"), 5)) for row in range(80)]
     pipeline = make_pipeline(BitermTopicModel(n_topics=2, max_iter=30), LogisticRegression()).fit(
         texts, np.arange(80) % 2
     )
-    assert pipeline.predict(["a1 a2", "b3"]).tolist() == [0, 1]
+    assert pipeline.predict(["acx adx", "bfx"]).tolist() == [0, 1]
     assert sorted({word[0] for word in words}.pop() for words in pipeline[0].top_words_) == ["a", "b"]
     assert pipeline[0].coherence_.min() > 0

@@ -6,8 +6,9 @@ import tensorflow as tf
 import tensorflow_text
 
 from tfmodels.errors import TfmodelsError
-from tfmodels.exports import session
-from tfmodels.exports.writing import Servable, publish, write_model
+from tfmodels.exports import session, versions
+from tfmodels.exports.writing import Servable, write_model
+from tfmodels.upkeep import gate
 
 
 def lengths(text):
@@ -68,10 +69,11 @@ def test_a_flawed_model_is_never_published(flaw, message, tmp_path):
         "serving_default": lambda text: {"value": lengths(text)},
         "other": lambda text: {"value": flaw(module, text)},
     }
-    write_model(Servable("btm", module, signatures, {}), tmp_path / "written")
-    with pytest.raises(TfmodelsError, match=message):
-        publish(tmp_path / "written", tmp_path / "exports")
-    assert list((tmp_path / "exports").iterdir()) == []
+    with versions.staging(tmp_path, "btm") as staged:
+        write_model(Servable("btm", module, signatures, {}), staged)
+        with pytest.raises(TfmodelsError, match=message):
+            gate.submit(staged, "a test")
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_the_checking_process_imports_neither_tfmodels_nor_tensorflow(written):

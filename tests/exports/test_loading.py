@@ -49,8 +49,8 @@ def test_many_texts_keep_their_order_in_many_threads(local_model):
 
 
 def test_batches_are_bounded_by_rows_and_by_bytes():
-    batches = make_batches(["a", "b", "c", "d", "ééé", "x" * 9, "e"], max_rows=3, max_bytes=6)
-    assert [len(batch) for batch in batches] == [3, 1, 1, 1, 1]
+    batches = make_batches({"text": [b"a", b"b", b"c", b"d", b"x" * 6, b"x" * 9, b"e"]}, max_rows=3, max_bytes=6)
+    assert [len(batch["text"]) for batch in batches] == [3, 1, 1, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,8 @@ def test_running_a_model_is_silent_and_imports_no_tensorflow(version):
 
 def test_the_newest_version_is_the_highest_number(version):
     for name in ("9", "10", "11.tmp", ".unfinished-x", "²"):
-        (version.parent / name).mkdir()
+        (version.parent / name).symlink_to(version)
+    (version.parent / "12").mkdir()  # An empty folder is no version.
     assert resolve_version(version.parent).name == "10"
     assert resolve_version(version) == version
 
@@ -111,7 +112,7 @@ def test_a_wrong_path_is_explained(version, tmp_path):
         (METADATA_FILE, None, "not written by tfmodels"),
         (METADATA_FILE, lambda data: data[:50], "cannot be understood"),
         (METADATA_FILE, lambda data: b"[]", "cannot be understood"),
-        (METADATA_FILE, lambda data: json.dumps({"format_version": 2}).encode(), "version 2.*Upgrade"),
+        (METADATA_FILE, lambda data: json.dumps({"format_version": 99}).encode(), "version 99.*Upgrade"),
     ],
 )
 def test_damage_is_named(version, name, change, message):

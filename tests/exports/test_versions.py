@@ -12,15 +12,26 @@ import pytest
 from tfmodels.errors import TfmodelsError
 from tfmodels.exports import versions
 from tfmodels.exports.loading import read_metadata, resolve_version, verify_files
+from tfmodels.exports.revising import amend
+from tfmodels.system.storage import lock
 
 
 @pytest.fixture
 def add(written, tmp_path):
-    return lambda kind="classifier", check=lambda _: None: versions.add_version(written(), tmp_path, kind, check)
+    """Publishes a toy model with no gate. `meanwhile` is called once it is written."""
+
+    def add(meanwhile=lambda staged: None):
+        with versions.staging(tmp_path, "classifier") as staged:
+            versions.copy_model(written(), staged)
+            meanwhile(staged)
+            with lock(tmp_path):
+                return versions.add_version(staged, {})
+
+    return add
 
 
 def names(folder):
-    return sorted(path.name for path in folder.iterdir())
+    return sorted(path.name for path in folder.iterdir() if path.name != ".versions.json")
 
 
 @pytest.mark.parametrize("locks_work", [True, False])
@@ -32,7 +43,7 @@ def test_simultaneous_publishers_get_a_whole_version_each(add, tmp_path, monkeyp
         monkeypatch.setattr("fcntl.flock", no_locks)
     together = threading.Barrier(8)
     with ThreadPoolExecutor(8) as pool:
-        folders = list(pool.map(lambda _: add(check=lambda _: together.wait(60)), range(8)))
+        folders = list(pool.map(lambda _: add(lambda _: together.wait(60)), range(8)))
     assert sorted(folder.name for folder in folders) == names(tmp_path) == list("12345678")
     for folder in folders:
         verify_files(folder, read_metadata(folder))
@@ -41,8 +52,8 @@ def test_simultaneous_publishers_get_a_whole_version_each(add, tmp_path, monkeyp
 def test_a_killed_run_leaves_no_version_and_is_cleaned_up(add, written, tmp_path):
     add()
     program = (
-        "import os, pathlib, sys; from tfmodels.exports.versions import add_version;"
-        "add_version(pathlib.Path(sys.argv[1]), sys.argv[2], 'classifier', lambda _: os.kill(os.getpid(), 9))"
+        "import os, sys; from tfmodels.exports import versions; from tfmodels.promote import main;"
+        "versions.add_version = lambda *_: os.kill(os.getpid(), 9); main([sys.argv[1], '--export-dir', sys.argv[2]])"
     )
     assert subprocess.run([sys.executable, "-c", program, written(), tmp_path]).returncode == -signal.SIGKILL
     assert len(names(tmp_path)) == 2
@@ -51,22 +62,21 @@ def test_a_killed_run_leaves_no_version_and_is_cleaned_up(add, written, tmp_path
     assert names(tmp_path) == ["1", "2"]
 
 
-def test_a_full_disk_leaves_earlier_versions_alone(add, tmp_path, monkeypatch):
+def test_a_full_disk_leaves_earlier_versions_alone(add, tfmodels, tmp_path, monkeypatch):
     def write_half(source, target):
         target.write_bytes(b"half")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     first = add()
     monkeypatch.setattr(shutil, "copyfile", write_half)
-    with pytest.raises(TfmodelsError, match="No space left"):
-        add()
+    assert "No space left on device. Make room on the disk." in tfmodels("promote", first, status=2)
     assert names(tmp_path) == ["1"]
     verify_files(first, read_metadata(first))
 
 
 def test_another_kind_is_refused_even_if_it_arrives_meanwhile(add, tmp_path):
-    with pytest.raises(TfmodelsError, match=r"holds a classifier model .* this is a btm"):
-        add("btm", check=lambda _: add())
+    with pytest.raises(TfmodelsError, match=r"holds a btm model .* this is a classifier"):
+        add(lambda _: add(lambda staged: amend(staged, {"kind": "btm"}, {})))
     assert names(tmp_path) == ["1"]
 
 

@@ -9,23 +9,27 @@ from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 from tfmodels.errors import TfmodelsError
-from tfmodels.exports.check import all_nodes, signature_inputs
+from tfmodels.exports import versions
+from tfmodels.exports.check import all_nodes, trial_inputs
 from tfmodels.exports.loading import ServedModel
-from tfmodels.exports.writing import WARMUP_FILE, publish, write_model
+from tfmodels.exports.writing import WARMUP_FILE, write_model
+from tfmodels.upkeep import gate
 
 TEN_MEGABYTES_OF_ROWS = 1_250_000
 
 
 def test_a_published_model_is_the_next_version_and_answers(written, tmp_path):
     (tmp_path / "7").mkdir()
-    assert publish(written(), tmp_path) == tmp_path / "8"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["7", "8"]
+    with versions.staging(tmp_path, "classifier") as staged:
+        versions.copy_model(written(), staged)
+        assert gate.submit(staged, "a test").require_live() == tmp_path / "8"
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".versions.json", "7", "8"]
     assert ServedModel(tmp_path).run(["REFUND please"])["label"].tolist() == ["billing"]
 
 
 def test_metadata_and_files_are_stored(written):
     metadata = json.loads((written() / "assets.extra/tfmodels.json").read_text())
-    assert (metadata["kind"], metadata["format_version"], metadata["labels"][0]) == ("classifier", 1, "billing")
+    assert (metadata["kind"], metadata["format_version"], metadata["labels"][0]) == ("classifier", 2, "billing")
     inputs = {name: list(signature["inputs"]) for name, signature in metadata["signatures"].items()}
     assert inputs == {"serving_default": ["text"], "explain": ["text"], "examples": ["examples"]}
     assert (written() / "assets.extra/notes.txt").read_bytes() == b"kept"
@@ -33,7 +37,7 @@ def test_metadata_and_files_are_stored(written):
 
 def test_examples_are_answered_as_their_texts(local_model, assert_same):
     texts = [b"refund", b"card card", b""]
-    assert_same(local_model.run(signature_inputs("examples", texts), "examples"), local_model.run(texts))
+    assert_same(local_model.run(trial_inputs({"inputs": ["examples"]}, texts), "examples"), local_model.run(texts))
 
 
 def test_tensorflows_python_loader_agrees(written, local_model):

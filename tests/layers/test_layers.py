@@ -98,6 +98,7 @@ def test_padding_is_never_read(make):
     np.testing.assert_allclose(layer(INPUTS, mask=MASK & False)[1], layer(INPUTS, mask=MASK)[1], atol=1e-6)
 
 
+@pytest.mark.slow
 @every_layer
 def test_learns_in_a_users_model_and_survives_saving(make, tmp_path):
     keras.utils.set_random_seed(0)

@@ -36,6 +36,8 @@ class Run:
     stdout: str
     stderr: str
     summary: dict | None
+    versions: list
+    served: dict
 
 
 class Workshop:
@@ -57,9 +59,9 @@ class Workshop:
 
         return [row(chance.choice(labels)) for _ in range(count)]
 
-    def write(self, name, rows):
+    def write(self, name, rows, header=("text", "label")):
         with open(self.folder / name, "w", newline="") as file:
-            csv.writer(file).writerows([("text", "label"), *rows])
+            csv.writer(file).writerows([header, *rows])
         return str(self.folder / name)
 
     def arguments(self, *flags, **settings):
@@ -74,14 +76,14 @@ class Workshop:
         return self.finished(status, out.getvalue(), err.getvalue())
 
     def finished(self, status, stdout, stderr):
-        summary = self.root / "summary.json"
-        return Run(status, stdout, stderr, json.loads(summary.read_text()) if summary.exists() else None)
+        summary = json.loads(path.read_text()) if (path := self.root / "summary.json").exists() else None
+        return Run(status, stdout, stderr, summary, self.versions(), self.served_files())
 
     def served_files(self):
-        return {path: path.read_bytes() for path in self.export_dir.rglob("*") if path.is_file()}
+        return {path: path.read_bytes() for path in self.export_dir.glob("[0-9]*/**/*") if path.is_file()}
 
     def versions(self):
-        return sorted(os.listdir(self.export_dir))
+        return sorted(path.name for path in self.export_dir.glob("*") if path.name != ".versions.json")
 
 
 @pytest.fixture

@@ -4,15 +4,21 @@ import re
 import numpy as np
 import pytest
 
-from tfmodels.data.corpus import Corpus, Queries, Rows
-from tfmodels.errors import TfmodelsError
+from tfmodels.data.corpus import Corpus, Part, Queries, Rows
+from tfmodels.data.loading import load_corpus
+from tfmodels.data.source import FileOptions, Source
+from tfmodels.data.splits import split
+from tfmodels.settings import ClassifierSettings
+from tfmodels.topics.dataset import prepare
+from tfmodels.training.run_folder import RunFolder
 
 pytest.importorskip("tfx", reason="TFX is not installed; tools/test installs it where it has wheels")
 
+from apache_beam.options.pipeline_options import PipelineOptions
 from tfx.types.standard_artifacts import Examples
+from tfx.utils.import_utils import import_class_by_path
 
-from tfmodels.orchestration import drift, examples, held_out
-from tfmodels.orchestration.embedding_scores import choose_measure
+from tfmodels.orchestration import drift, examples, records
 
 
 def test_a_corpus_survives_the_examples_artifact_whole(tmp_path, monkeypatch):
@@ -20,33 +26,65 @@ def test_a_corpus_survives_the_examples_artifact_whole(tmp_path, monkeypatch):
     texts = ["déjà vu 💳", "", "a\x00b\n", "half \ud83d", "last"]
     labels = [("a", "b"), (), ("007",), ("é",), ("a",)]
     ids, groups, kept = ["x", "", "z", "1", "2"], ["g", "g", "", "h", "h"], [{"città": text} for text in texts]
-    train = Rows(texts, labels, ids, groups, weights=[1, 0, 0.5, 2, 1], kept=kept)
+    rows = Rows(texts, labels, ids, groups, weights=[1, 0, 0.5, 2, 1], kept=kept)
     queries = Queries(["query"], [{"x": 2.0}])
-    parts = train, Rows(), Rows(["test"], [("a",)]), ["more"], ["other"]
-    corpus = Corpus("odd", *parts, queries, multi_label=True, columns={"text": ["body"], "width": 3})
+    parts = np.array([Part.TEST, Part.UNUSED, Part.TRAIN, Part.UNLABELED, Part.TRAIN, Part.TRAIN])
+    corpus = Corpus("odd", rows.take([0, 1, 2, 3, 4, 0]), parts, ["other"], queries, True, {"text": ["body"]})
     artifact = Examples()
     artifact.uri = str(tmp_path)
-    examples.write_corpus(corpus, artifact)
-    assert examples.read_corpus(artifact.uri) == corpus
-    assert json.loads(artifact.split_names) == ["train", "test", "unlabeled"]
+    examples.write_corpus(corpus, {"data": "odd.csv", "text_columns": ["body"]}, artifact)
+    read, source = examples.read_corpus(artifact.uri)
+    assert read.parts.tolist() == parts.tolist()
+    np.testing.assert_equal(*({name: list(cells) for name, cells in c.rows.columns.items()} for c in (read, corpus)))
+    for name in ("name", "out_of_scope", "queries", "multi_label", "columns"):
+        assert getattr(read, name) == getattr(corpus, name)
+    assert (source.data, source.files.text_columns) == ("odd.csv", ("body",))
+    assert json.loads(artifact.split_names) == ["train", "test", "unlabeled", "unused"]
 
 
-def test_rows_are_kept_from_the_gate_by_their_text_or_their_group(tmp_path):
-    new, old = str(tmp_path / "new"), str(tmp_path / "old")
-    held_out.write_learned(Corpus("new", Rows(["In  Both"], groups=["shared"])), new)
-    blessed = Corpus("old", Rows(["x", "y"], groups=["moved", "shared"]), Rows(["tuned on"]), unlabeled=["topics"])
-    held_out.write_learned(blessed, old)
-    test = Rows(["in both", "tuned on", "topics", "a", "b", "c"], groups=["", "", "", "moved", "shared", ""])
-    assert held_out.unlearned(test, new, old).tolist() == [False, False, False, False, True, True]
-    assert held_out.unlearned(test, new, None).tolist() == [False, True, True, True, True, True]
-    with pytest.raises(TfmodelsError, match="no rows"):
-        held_out.unlearned(test.take([0, 1]), new, old)
+def test_several_beam_workers_write_the_very_records_that_train_does(dated_tickets, tmp_path, monkeypatch):
+    monkeypatch.setattr(examples, "_FILE_ROWS", 60)
+    monkeypatch.setattr(records, "_ROWS_AT_ONCE", 25)
+    dated_tickets.assign(Team=dated_tickets.Team.where(dated_tickets.index % 9 > 0)).to_csv(tmp_path / "desk.csv")
+    options = FileOptions(text_columns=("text",), label_column="Team", feature_columns=("Amount",), date_column="none")
+    whole = load_corpus(Source(data=str(tmp_path / "desk.csv"), files=options))
+    corpus, artifact = split(whole, validation_fraction=0.2, test_fraction=0.2), Examples()
+    artifact.uri, settings = str(tmp_path / "examples"), ClassifierSettings(topics=4, topic_sweeps=5, opening=5)
+    examples.write_corpus(corpus, {}, artifact)
+    workers = PipelineOptions(
+        ["--runner=FnApiRunner", "--direct_num_workers=2", "--direct_running_mode=multi_threading"]
+    )
+    records.write_records(artifact.uri, settings, str(tmp_path / "beam"), workers)
+    prepare(corpus, settings, RunFolder(str(tmp_path)))
+
+    def contents(folder):
+        return {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix in (".tfrecord", ".txt")}
+
+    assert sum(map(bool, contents(tmp_path / "beam").values())) == 33
+    assert contents(tmp_path / "beam") == contents(tmp_path / "records")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "classifier_scores.ClassifierScorer_Executor",
+        "drift.DriftCheck_Executor",
+        "embedding_scores.EmbeddingScorer_Executor",
+        "examples.ExampleGen_Executor",
+        "pushing.ServerCheck_Executor",
+        "pushing._PushExecutor",
+        "records.TopicGen_Executor",
+        "records.VocabularyGen_Executor",
+    ],
+)
+def test_the_executors_that_compiled_specs_name_can_be_loaded(name):
+    assert import_class_by_path(f"tfmodels.orchestration.{name}").Do
 
 
 @pytest.fixture
 def compare(tmp_path):
     def profile(name, rows, previous=None):
-        corpus = Corpus(name, Rows([text for text, _ in rows], [(label,) for _, label in rows]))
+        corpus = Corpus.of(name, Rows([text for text, _ in rows], [(label,) for _, label in rows]))
         drift.write_profile(corpus, str(tmp_path / name), previous and str(tmp_path / previous))
         return json.loads((tmp_path / name / drift.PROFILE_FILE).read_text())["drift"]
 
@@ -72,31 +110,3 @@ def test_a_class_that_was_removed_is_noticed(workshop, compare):
     rows = workshop.rows(300)
     report = compare(rows, [row for row in rows if row[1] != "login"])
     assert report["findings"][0] == "Labels that are gone: 'login'."
-
-
-class Lookup:
-    """Stands in for a model: it embeds a text as its first word's vector, and always finds documents 1, 2 and 3."""
-
-    def __init__(self, vectors):
-        self.vectors = vectors
-
-    def run(self, texts, signature=None, outputs=None):
-        embeddings = np.array([self.vectors.get(text.split()[0], [0, 0]) for text in texts], float)
-        return {"embedding": embeddings, "ids": [["1", "2", "3"]] * len(texts)}
-
-
-def test_without_labels_an_embedding_is_scored_by_matching_halves():
-    corpus = Corpus("plain", Rows(["rain wet", "sun hot", "word", "sun hot"]))
-    measure, rows, score = choose_measure(corpus, "unused", None)
-    assert (measure, sorted(rows.texts)) == ("half-matching", ["rain wet", "sun hot"])
-    assert score(Lookup({"rain": [1, 0], "wet": [1, 0], "sun": [0, 1], "hot": [0, 1]})).tolist() == [1, 1]
-    assert score(Lookup({"rain": [1, 0], "wet": [0, 1], "sun": [0, 1], "hot": [1, 0]})).tolist() == [-1, -1]
-    assert score(Lookup({})).tolist() == [0, 0]
-
-
-def test_relevance_judgements_come_before_any_other_measure():
-    queries = Queries([f"query {number}" for number in range(12)], [{"2": 1, "9": 1}] * 12)
-    measure, rows, score = choose_measure(Corpus("judged", Rows(["a b", "c d"]), queries=queries), "unused", None)
-    assert measure == "mean average precision"
-    assert 0 < len(rows) < 12  # the others chose the keyword weight
-    assert score(Lookup({})).tolist() == [0.25] * len(rows)

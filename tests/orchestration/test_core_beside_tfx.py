@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-import tfmodels
 from tfmodels import predict, train
 
 pytest.importorskip("tfx.v1", reason="TFX is not installed; tools/test installs it where it has wheels")
@@ -34,23 +33,16 @@ def classifier(export, model):
     return export(model, "--epochs", "3", *(f"--set={setting}" for setting in small))
 
 
-@pytest.mark.parametrize("model", ["topcnn", "toplstm"])
-def test_a_classifier_trains_exports_and_predicts(export, model, capsys):
-    folder = classifier(export, model)
+def test_a_classifier_trains_exports_and_predicts(export, capsys):
+    folder = classifier(export, "toplstm")  # The pipelines' tests train TopCNN and BHSG.
     capsys.readouterr()
     assert predict.main([str(folder), *TEXTS, "--format", "jsonl", "--explain"]) == 0
     assert [json.loads(line)["label"] for line in capsys.readouterr().out.splitlines()] == ["billing", "login"]
 
 
-def test_bhsg_trains_exports_and_embeds(export):
-    folder = export("bhsg", "--epochs", "3", "--set=dimensions=16", "--set=subsampling=0")
-    billing, login, query = tfmodels.load(folder).transform([*TEXTS, "charge payment price"])
-    assert query @ billing > query @ login
-
-
 @pytest.mark.parametrize("place", ["{}", "file://{}/1"])
 def test_beam_scores_in_bulk(export, place, tmp_path):
-    model = place.format(classifier(export, "topcnn"))
+    model = place.format(classifier(export, "toplstm"))
     with beam.Pipeline(argv=["--runner=FnApiRunner"]) as pipeline:
         answers = pipeline | beam.Create(TEXTS * 300) | Predict(model, outputs=["label"])
         _ = answers | beam.Map(json.dumps) | beam.io.WriteToText(str(tmp_path / "answers"))

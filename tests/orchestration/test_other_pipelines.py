@@ -1,5 +1,7 @@
 """BHSG's pipeline, and the definitions in pipelines/, run as a user would but with small data."""
 
+import datetime
+import itertools
 import json
 import os
 import runpy
@@ -12,7 +14,9 @@ from tfmodels.exports.loading import ServedModel
 
 pytest.importorskip("tfx", reason="TFX is not installed; tools/test installs it where it has wheels")
 
+import apache_beam as beam
 from apache_beam.io.localfilesystem import LocalFileSystem
+from apache_beam.testing.util import assert_that, equal_to
 
 DEFINITIONS = Path(__file__).parents[2] / "pipelines"
 BHSG = {"model": "bhsg", "dimensions": 16, "epochs": 3, "subsampling": 0}
@@ -55,7 +59,7 @@ def run_definition(name, workshop, monkeypatch, **changes):
     runpy.run_path(str(DEFINITIONS / name), run_name="__main__")
 
 
-def test_bhsg_is_pushed_by_the_local_definition_and_a_worse_one_is_refused_by_the_command(workshop, monkeypatch):
+def test_bhsg_is_pushed_by_the_local_definition_and_a_worse_one_is_held_by_the_command(workshop, monkeypatch):
     rows = workshop.rows(300)
     data = workshop.write("texts.csv", rows)
     run_definition("local.py", workshop, monkeypatch, data={"data": data}, settings=BHSG)
@@ -64,23 +68,36 @@ def test_bhsg_is_pushed_by_the_local_definition_and_a_worse_one_is_refused_by_th
 
     run = workshop.run("--data", data, **{**BHSG, "dimensions": 1})
     assert run.status == 1
-    (reason,) = run.summary["reasons"]
-    assert "regression" in reason
+    width, accuracy = run.summary["reasons"]
+    assert "16" in width
+    assert f"{run.summary['gate']['overall']['blessed']:.1%}" in accuracy
     assert run.summary["gate"]["overall"]["blessed"] > 0.9
     assert "VocabularyGen" in run.summary["cached"]
-    assert workshop.versions() == ["1"]
+    assert run.versions == ["1", "held-1"]
 
 
-def test_the_beam_definition_pushes_a_multi_label_model_from_a_url(workshop, monkeypatch):
+def test_the_beam_definition_pushes_a_model_of_whole_tickets_from_a_url(workshop, monkeypatch):
     monkeypatch.chdir(workshop.folder)
     pairs = zip(workshop.rows(150, seed=1), workshop.rows(150, seed=2), strict=True)
     both = [(f"{one} {other}", "|".join(sorted({a, b}))) for (one, a), (other, b) in pairs]
-    data = {"data": workshop.write("texts.csv", both + workshop.rows(150)), "label_separator": "|"}
-    settings = {**workshop.small, "epochs": 8, "min_validation_rows": 300}  # so it has no validation split
+    days = (datetime.date(2020, 1, 1) + datetime.timedelta(day * 7 % 300) for day in range(300))
+    plans = itertools.cycle([("gold", "high"), ("basic", "low"), ("trial", "")])
+    rows = [(*row, day, *next(plans)) for row, day in zip(both + workshop.rows(150), days, strict=True)]
+    path = workshop.write("texts.csv", rows, ("text", "tags", "created", "plan", "priority"))
+    data = {"data": path, "label_separator": "|", "targets": ["tags", "priority"], "feature_columns": ["plan"]}
+    settings = {**workshop.small, "epochs": 8}
     run_definition("beam.py", workshop, monkeypatch, data=data, settings=settings, root=f"file://{workshop.root}")
     assert len(list(workshop.folder.glob("runs/pipeline-served-*/metadata.sqlite"))) == 1
-    answer = ServedModel(workshop.export_dir / "1").run(["invoice fee receipt password reset locked"])
+    model, request = (
+        ServedModel(workshop.export_dir / "1"),
+        {"text": "invoice fee receipt password reset", "plan": "gold"},
+    )
+    assert model.metadata["metrics"]["test"]["backtest"]
+    answer = model.run([request])
     assert list(answer["labels"][0][answer["selected"][0]]) == ["billing", "login"]
+    with beam.Pipeline(argv=["--runner=FnApiRunner"]) as pipeline:
+        answers = pipeline | beam.Create([request]) | orchestration.Predict(model.folder, outputs=["priority_label"])
+        assert_that(answers, equal_to([(request, {"priority_label": "high"})]))
 
 
 def test_the_kubeflow_definition_compiles(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
-"""A pipeline root that a release left goes on: its blessed model is found, and its data is the baseline of drift."""
+"""A pipeline root that a release left goes on: its model is compared with, and its data is the baseline of drift."""
 
 import contextlib
+import csv
 import json
 import runpy
 import sqlite3
@@ -40,15 +41,23 @@ def test_the_next_run_is_gated_against_the_released_model(release, workshop, mon
     run = workshop.run(*expected["command"], "--tolerance", "1", "--min-accuracy", "0")
 
     assert run.status == 0, run.stderr
-    assert workshop.versions() == ["1", "2"]
+    assert run.versions == ["1", "2"]
     assert served.items() <= workshop.served_files().items()
-    before, now = expected["score"], run.summary["gate"]["overall"]
-    assert now["rows"] > before["rows"]
-    # It answers the old test rows as it did, and gets those of the new class wrong.
-    assert now["blessed"] * now["rows"] == pytest.approx(before["candidate"] * before["rows"], abs=0.01)
-    assert "weather" in json.dumps(run.summary["drift"])
+    classes = run.summary["gate"]["class"]
+    assert classes.pop("weather")["blessed"] == 0
+    assert max(row["blessed"] for row in classes.values()) > expected["score"]["candidate"]
+    drift = run.summary["drift"]
+    assert (drift["new_rows"], drift["removed_rows"], drift["findings"][0]) == (60, 0, "New labels: 'weather'.")
+    assert 0.03 < drift["measures"]["unknown_words"]["before"]["unknown"] < 0.2
 
 
 @each_release
-def test_python_names_remain(release):
-    assert set((release / "pipeline.txt").read_text().splitlines()) - specimens["interface"]("pipeline") == set()
+def test_its_examples_can_be_read(release, workshop):
+    from tfmodels.orchestration.examples import read_corpus
+
+    expected = unpack(release, workshop)
+    corpus = read_corpus(str(workshop.root / "ExampleGen" / "examples" / "1"))[0]
+    with open(workshop.folder / "tickets.csv", newline="") as file:
+        written = [(text, (label,)) for text, label in list(csv.reader(file))[1:]]
+    assert sorted(zip(corpus.rows.texts, corpus.rows.labels, strict=True)) == sorted(written)
+    assert len(corpus.test) == expected["score"]["rows"]

@@ -1,19 +1,17 @@
-"""Makes the specimens of a release: what it stored, what it answered, and the names that it made public.
+"""Makes the specimens of a release: what it stored, and what it answered.
 
 Run it from a checkout of the release, once in each environment, and commit the new folder:
 
     .venv/bin/python tests/released/specimens.py core tests/released/COMMIT
     .venv-tfx/bin/python tests/released/specimens.py pipeline tests/released/COMMIT
 
-The tests call `answers` and `interface` again, with today's code.
+The tests call `answers` again, with today's code.
 """
 
 import argparse
 import contextlib
 import csv
 import hashlib
-import importlib
-import inspect
 import json
 import pickle
 import shutil
@@ -41,7 +39,7 @@ RUNS = {
     "toplstm": SMALL | {"spelling": True},
     "bhsg": {"dimensions": 8, "epochs": 4},
 }
-_METHODS = ("predict", "predict_details", "explain", "transform", "search", "get_feature_names_out")
+_METHODS = ("predict", "predict_details", "explain", "transform", "get_feature_names_out")
 
 
 def answers(estimator):
@@ -49,6 +47,7 @@ def answers(estimator):
     results = {name: value for name, value in vars(estimator).items() if name.endswith("_") and name != "metrics_"}
     results |= {name: getattr(estimator, name)(TEXTS) for name in _METHODS if hasattr(estimator, name)}
     if hasattr(estimator, "search"):
+        results["search"] = estimator.search(TEXTS, hybrid=False)
         results["hybrid"] = estimator.search(TEXTS, hybrid=True)
     flat = {}
     for name, result in results.items():
@@ -61,55 +60,6 @@ def layer_inputs():
     """Returns padded ids, word topics and sentence topics."""
     topics = np.arange(1, 25, dtype=np.float32).reshape(2, 4, 3) / 24
     return [np.array([[5, 9, 0, 0], [7, 3, 4, 1]], np.int32), topics, topics.mean(axis=1)]
-
-
-def interface(line):
-    """Returns one statement for each thing that a program may depend on."""
-    if line == "pipeline":
-        return {*_python_names("tfmodels.orchestration")}
-    from tfmodels.__main__ import _COMMANDS
-    from tfmodels.settings import MODELS, make_settings
-
-    found = {f"setting {model} {name}" for model in MODELS for name in vars(make_settings({"model": model}))}
-    found.update(*map(_flags, _COMMANDS))
-    found.update(*map(_python_names, ("tfmodels", "tfmodels.layers", "tfmodels.serving")))
-    return found | {*_python_names("tfmodels.errors", ("TfmodelsError", "TfmodelsWarning"))}
-
-
-def _flags(command):
-    stop = mock.patch.object(argparse.ArgumentParser, "print_help", autospec=True)
-    with stop as print_help, contextlib.suppress(SystemExit):
-        importlib.import_module(f"tfmodels.{command}").main(["--help"])
-    actions = print_help.call_args.args[0]._actions
-    for position in range(sum(not action.option_strings for action in actions)):
-        yield f"command {command} argument {position}"
-    for action in actions:
-        for flag in action.option_strings:
-            yield f"command {command} {flag}{'' if action.nargs == 0 else ' VALUE'}"
-            yield from (f"command {command} {flag} {choice}" for choice in action.choices or ())
-
-
-def _python_names(module_name, names=None):
-    module = importlib.import_module(module_name)
-    for name in names or module.__all__:
-        thing, path = getattr(module, name), f"python {module_name}.{name}"
-        yield path
-        for member, value in inspect.getmembers(thing) if inspect.isclass(thing) else [("", thing)]:
-            function = value.fget if isinstance(value, property) else value
-            public = member == "__init__" or not member.startswith("_")
-            if public and inspect.isfunction(function) and function.__module__.startswith("tfmodels."):
-                yield from _parameters(f"{path}.{member}".rstrip("."), function)
-
-
-def _parameters(path, function):
-    parameters = inspect.signature(function).parameters.values()
-    required = [each.name for each in parameters if each.default is each.empty and "VAR" not in each.kind.name]
-    yield f"{path} requires ({', '.join(required)})"
-    for position, each in enumerate(parameters):
-        if each.name not in ("self", *required):
-            yield f"{path} takes {each.name}"
-            if each.kind is each.POSITIONAL_OR_KEYWORD:
-                yield f"{path} takes {each.name} at {position}"
 
 
 def pipeline_name(export_dir):
@@ -152,6 +102,40 @@ def _stop_and_finish(model, settings):
     return {"folder": folder.as_posix(), "command": command, "checkpoints_left": len(saves) - 2}
 
 
+def _make_maintained(texts, labels):
+    """Leaves export folders with a history: pretrained vectors, calibrated in three ways, and an index that grew."""
+    from tfmodels.__main__ import main
+
+    rows = [(f"T-{number}", *row) for number, row in enumerate(zip(texts, labels, strict=True))]
+    for name, part in {"earlier.csv": rows[::2] + rows[1::4], "later.csv": rows[3::4]}.items():
+        with open(name, "w", newline="") as file:
+            csv.writer(file).writerows([("key", "text", "label"), *part])
+    small = [part for name, value in (SMALL | {"vectors": "auto"}).items() for part in ("--set", f"{name}={value}")]
+    index = [
+        "--model",
+        "bhsg",
+        "--id-column",
+        "key",
+        "--keep-column",
+        "label",
+        "--set",
+        "dimensions=8",
+        "--epochs",
+        "4",
+    ]
+    for command in (
+        ["train", "--data", "earlier.csv", *small, "--run-dir", "copy", "--export-dir", "maintained/calibrated"],
+        ["calibrate", "maintained/calibrated/1", "--threshold", "0.6"],
+        ["calibrate", "maintained/calibrated/1", "--coverage", "0.8"],
+        ["calibrate", "maintained/calibrated/1", "--data", "later.csv", "--target-precision", "0.8"],
+        ["train", "--data", "earlier.csv", *index, "--run-dir", "copy", "--export-dir", "maintained/indexed"],
+        ["index", "maintained/indexed", "--data", "later.csv"],
+    ):
+        assert main(command) == 0
+    shutil.rmtree("copy")
+    return sorted(Path("maintained").glob("*/[0-9]"))
+
+
 def _make_core():
     import keras
 
@@ -163,6 +147,7 @@ def _make_core():
     assert train.main([*_arguments("btm", {"topics": 4}), "--run-dir", "copy", "--export-dir", "exports/btm"]) == 0
     shutil.rmtree("copy")
     expected["exports"] = {path.name: answers(tfmodels.load(path)) for path in sorted(Path("exports").iterdir())}
+    expected["maintained"] = {str(path): answers(tfmodels.load(path)) for path in _make_maintained(texts, labels)}
 
     fitted = {
         "classifier": tfmodels.TopicClassifier(settings=SMALL).fit(texts, np.unique(labels, return_inverse=True)[1]),
@@ -180,6 +165,9 @@ def _make_core():
         network = keras.Model(inputs, layer((keras.layers.Embedding(10, 6, mask_zero=True)(inputs[0]), *inputs[1:])))
         network.save(f"{type(layer).__name__}.keras")
         expected["layers"][type(layer).__name__] = network(layer_inputs()).numpy().tolist()
+    reader = fitted["btm"].as_layer()
+    keras.Model(text := keras.Input((), dtype="string"), reader(text)[2]).save("TextTopics.keras")
+    expected["text_topics"] = reader(TEXTS)[2].numpy().tolist()
     return expected
 
 
@@ -218,7 +206,6 @@ def main():
             assert not any(place.encode() in path.read_bytes() for place in places), f"{path} names a local path"
         with tarfile.open(flags.folder / f"{flags.line}.tar.xz", "w:xz") as archive:
             archive.add(".", filter=_without_owner)
-    (flags.folder / f"{flags.line}.txt").write_text("".join(f"{line}\n" for line in sorted(interface(flags.line))))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 import contextlib
+import functools
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -22,10 +24,8 @@ def wait_for():
 
 @pytest.fixture(scope="session")
 def server_choice():
-    """The real server if it is on PATH. Docker downloads an image, so it must be asked for."""
-    return os.environ.get("TFMODELS_TEST_SERVER") or (
-        "path" if shutil.which("tensorflow_model_server") else "development"
-    )
+    """TF Serving must be asked for: "docker" downloads an image, and "path" listens on every network interface."""
+    return os.environ.get("TFMODELS_TEST_SERVER") or "development"
 
 
 @pytest.fixture(scope="session")
@@ -50,3 +50,19 @@ def start_server(tmp_path_factory):
                 process.terminate()
 
     return start
+
+
+@pytest.fixture(scope="session")
+def toy_server(written, start_server, tmp_path_factory):
+    """Returns the running server of a given choice, for version 1 of the model "toy". Tests must not change it."""
+    export_dir = shutil.copytree(written(), tmp_path_factory.mktemp("exports") / "toy" / "1").parent
+    export_dir.joinpath("1").chmod(0o755)
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(lambda choice: stack.enter_context(start_server(export_dir, "--server", choice)))
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]

@@ -3,7 +3,6 @@
 import contextlib
 import http.server
 import json
-import socket
 import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
@@ -17,15 +16,17 @@ from tensorflow_serving.apis import get_model_metadata_pb2, predict_pb2, predict
 from tfmodels import predict
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
 from tfmodels.exports import batching
-from tfmodels.serving import Client
-from tfmodels.serving.client import client as client_module
-from tfmodels.serving.client.address import Address
-from tfmodels.serving.server import rest_json
+from tfmodels.serving import Client, rest_json
+from tfmodels.serving import client as client_module
+from tfmodels.serving.transport import Address
 
 FAILURES = {
     "busy": (503, grpc.StatusCode.UNAVAILABLE, "as scripted"),
     "bad": (400, grpc.StatusCode.INVALID_ARGUMENT, "as scripted"),
     "large": (413, grpc.StatusCode.INVALID_ARGUMENT, "as scripted"),
+    "another's shape": (400, grpc.StatusCode.FAILED_PRECONDITION, "Tensors from different tasks have different shapes"),
+    "another's type": (500, grpc.StatusCode.INTERNAL, "Tensor concat operation failed: INVALID_ARGUMENT"),
+    "another's example": (400, grpc.StatusCode.INVALID_ARGUMENT, "Could not parse example input, value: 'x'"),
     "no ICU": (500, grpc.StatusCode.INTERNAL, "U_FILE_ACCESS_ERROR: Could not retrieve ICU NFKC_CaseFold normalizer"),
 }
 
@@ -67,7 +68,8 @@ def rest_server(script):
             script.asked = self.path
             body = self.rfile.read(int(self.headers["content-length"]))
             request = rest_json.read_request(body, {"label": script.signatures["examples"], **script.signatures})
-            failure, outputs = script.predict(request.texts, request.signature)
+            script.by_row = request.by_row
+            failure, outputs = script.predict(*request.inputs.values(), request.signature)
             if failure:
                 self.reply(failure[0], {"error": failure[2]})
             else:
@@ -128,13 +130,6 @@ def pauses(monkeypatch):
     return pauses
 
 
-@pytest.fixture
-def closed_port():
-    with socket.socket() as holder:
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]
-
-
 def test_batches_come_back_as_the_local_models_result(script, local_model, assert_same, closed_port, monkeypatch):
     monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{closed_port}")
     monkeypatch.setenv("no_proxy", "")
@@ -186,6 +181,17 @@ def test_a_model_that_tfmodels_did_not_make_has_no_kind_and_predict_says_so(scri
     assert "did not make" in capsys.readouterr().err
 
 
+def test_a_batch_that_another_caller_spoiled_is_sent_again(script, local_model, assert_same):
+    script.events = ["another's shape", "another's type", "another's example"]
+    assert_same(Client(script.url).run(["refund", "card"]), local_model.run(["refund", "card"]))
+
+
+@pytest.mark.parametrize("script", [rest_server], indirect=True)
+def test_rest_asks_for_the_compact_row_format(script):
+    assert Client(script.url).run(["refund"])["label"].tolist() == ["billing"]
+    assert script.by_row
+
+
 def test_a_busy_server_is_asked_again_after_growing_pauses(script, pauses):
     script.events = ["busy"] * 3
     assert Client(script.url).run(["refund"])["label"].tolist() == ["billing"]
@@ -197,6 +203,7 @@ def test_a_busy_server_is_asked_again_after_growing_pauses(script, pauses):
     ("event", "requests", "message"),
     [
         ("busy", 3, "after 3 tries: as scripted"),
+        ("another's example", 3, "after 3 tries: Could not parse"),
         ("bad", 1, "failed: as scripted"),
         ("no ICU", 1, "lacks the Unicode.*Use tensorflow/serving"),
         ("short", 1, "one row"),

@@ -14,7 +14,7 @@ import pytest
 from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
-from tfmodels.serving.server.tf_serving import THREAD_FLAGS
+from tfmodels.serving.tf_serving import FLAGS
 
 FILES = Path(__file__).parents[2] / "savedmodels"
 
@@ -41,6 +41,9 @@ class Container:
 
     def name_in_config(self, *names):
         entries = "".join(f'config {{ name: "{name}" base_path: "{self.models / name}" }} ' for name in names)
+        self.configure(entries)
+
+    def configure(self, entries):
         (self.config / "new").write_text(f'# base_path: "/only/a/comment"\nmodel_config_list {{ {entries}}}\n')
         (self.config / "new").replace(self.config / "models.config")
 
@@ -70,10 +73,11 @@ def container(tmp_path):
 
 
 def test_the_folders_that_hold_a_model_are_served_as_they_come_and_go(container, wait_for):
-    container.push("tickets/3", 'my "odd" one/1', "unfinished/.unfinished-x", "renamed/old")
+    container.push("tickets/3", 'my "odd" one/1', "unfinished/.unfinished-x", "renamed/old", "held/held-2")
+    (container.models / "tickets/.versions.json").touch()
     with container.started("--port=1") as server:
         assert container.configured() == {"tickets": "tickets", "my-odd-one": 'my "odd" one'}
-        assert server.flags[-3:] == [*THREAD_FLAGS, "--port=1"]
+        assert server.flags[-len(FLAGS) - 1 :] == [*FLAGS, "--port=1"]
         files = [flag.partition("_file=")[2] for flag in server.flags if "_file=" in flag]
         assert [Path(file).name for file in files if Path(file).is_file()] == [
             f"{name}.config" for name in ("served", "batching", "monitoring")
@@ -100,12 +104,42 @@ def test_with_nothing_to_serve_it_fails_with_the_cause(container, names, cause):
     assert cause in result.stderr
 
 
-def test_it_is_healthy_only_while_every_model_answers(container, start_server, server_choice, written):
-    def status(*names):
+@pytest.mark.parametrize(
+    ("policy", "cause"),
+    [
+        ("model_version_policy { specific { versions: 2 } }", "no version 2"),  # which only the other model has
+        ("model_version_policy { specific { versions: 4 } }", "no version 4"),  # which is held
+        ("model_version_policy: <\n specific: < versions: [3,\n 1] > >", "no version 1"),
+        ('version_labels { key: "canary" value: 9 }', "no version 9"),
+        ("model_version_policy { specific { } }", "no versions"),
+        ("model_version_policy { specific { versions: [] } }", "no versions"),
+    ],
+)
+def test_a_pin_to_a_missing_version_is_refused_while_running_and_at_the_start(container, policy, cause):
+    def pin(policy):
+        container.configure(
+            f'config {{ {policy} name: "tickets" base_path: "{container.models}/tickets" }}\n'
+            f'config {{ name: "other" base_path: "{container.models}/other" '
+            "model_version_policy { latest { num_versions: 5 } } }"
+        )
+
+    container.push("tickets/3", "tickets/11", "tickets/held-4", "other/2")
+    pin('model_version_policy { specific { versions: 3 versions: 11 } } version_labels { key: "9" value: 3 }')
+    with container.started() as server:
+        good = container.served.read_text()
+        pin(policy)
+        assert cause in server.stderr.readline()
+        assert container.served.read_text() == good
+    result = container.run("start.sh")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert cause in result.stderr
+
+
+def test_it_is_healthy_only_while_every_model_answers(container, toy_server, server_choice, closed_port):
+    def status(port, *names):
         container.name_in_config(*names)
         shutil.copy(container.config / "models.config", container.served)
-        return container.run("check_health.sh", str(urllib.parse.urlsplit(server.url).port)).returncode
+        return container.run("check_health.sh", str(port)).returncode
 
-    with start_server(written(), "--server", server_choice, "--name", "toy") as server:
-        assert (status("toy"), status("toy", "absent")) == (0, 1)
-    assert status("toy") == 1
+    port = urllib.parse.urlsplit(toy_server(server_choice).url).port
+    assert (status(port, "toy"), status(port, "toy", "absent"), status(closed_port, "toy")) == (0, 1, 1)

@@ -12,8 +12,8 @@ from google.protobuf import json_format
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
 
 from tfmodels.errors import TfmodelsError
-from tfmodels.exports.check import signature_inputs
-from tfmodels.exports.versions import add_version
+from tfmodels.exports.check import trial_inputs
+from tfmodels.exports.versions import promote
 from tfmodels.serving import Client
 
 TEXTS = ["refund", "", "Card\r\nlost", "déjà vu 💳", b"caf\xc3", "a\0b", "\ud83d", "card " * 20_000]
@@ -22,15 +22,9 @@ http = requests.Session()
 http.trust_env = False
 
 
-def add(model, export_dir):
-    return add_version(model, export_dir, "classifier", check=lambda _: None)
-
-
-@pytest.fixture(scope="module")
-def server(written, start_server, server_choice, tmp_path_factory):
-    export_dir = add(written(), tmp_path_factory.mktemp("exports") / "toy").parent
-    with start_server(export_dir, "--server", server_choice) as server:
-        yield server
+@pytest.fixture
+def server(toy_server, server_choice):
+    return toy_server(server_choice)
 
 
 def predict(server, **body):
@@ -83,9 +77,15 @@ def test_an_only_output_goes_without_its_name(server):
 
 
 def test_examples_travel_as_base64(server):
-    (example,) = signature_inputs("examples", [b"refund"])
+    (example,) = trial_inputs({"inputs": ["examples"]}, [b"refund"])["examples"]
     answer = predict(server, signature_name="examples", instances=[{"b64": base64.b64encode(example).decode()}])
     assert answer == predict(server, instances=["refund"])
+
+
+@pytest.mark.parametrize("count", [257, 10_000])
+def test_a_request_may_hold_more_texts_than_a_batch(server, count):
+    rows = predict(server, instances=["x" * (row % 7) for row in range(count)])["predictions"]
+    assert [row["length"] for row in rows] == [row % 7 for row in range(count)]
 
 
 def test_a_gzipped_request_is_read(server):
@@ -142,7 +142,7 @@ def test_a_wrong_route_is_explained(server, method, suffix, status, words):
 @pytest.mark.parametrize("protocol", ["rest", "grpc"])
 def test_the_client_gets_what_the_local_model_gives(server, server_choice, protocol, local_model, assert_same):
     if protocol == "grpc" and server_choice == "development":
-        pytest.skip("gRPC needs the real TF Serving: put it on PATH, or set TFMODELS_TEST_SERVER=docker")
+        pytest.skip("gRPC needs the real TF Serving: set TFMODELS_TEST_SERVER to docker or path")
     url = server.url if protocol == "rest" else server.process.stdout.readline().strip()
     with Client(url, batch_size=3) as client:
         assert client.kind == "classifier"
@@ -155,7 +155,7 @@ def test_the_client_gets_what_the_local_model_gives(server, server_choice, proto
 def test_sixteen_clients_see_no_failure_across_a_new_version_and_a_rollback(
     written, start_server, server_choice, wait_for, tmp_path
 ):
-    export_dir, newer = add(written(1), tmp_path / "toy").parent, written(2)
+    export_dir, newer = promote(written(1), tmp_path / "toy").parent, written(2)
     latest, stop = [None] * 16, threading.Event()
 
     def keep_asking(url, number):
@@ -172,7 +172,7 @@ def test_sixteen_clients_see_no_failure_across_a_new_version_and_a_rollback(
         tasks = [pool.submit(keep_asking, server.url, number) for number in range(16)]
         try:
             wait_for_mark(1)
-            version = add(newer, export_dir)
+            version = promote(newer, export_dir)
             wait_for_mark(2)
             shutil.move(version, tmp_path / "withdrawn")
             wait_for_mark(1)

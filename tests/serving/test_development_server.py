@@ -12,8 +12,8 @@ import requests
 from starlette.exceptions import HTTPException
 
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
-from tfmodels.serving.server import development, rest_json, version_watcher
-from tfmodels.serving.server.development import MAX_REQUEST_BYTES
+from tfmodels.serving import Client, development, rest_json
+from tfmodels.serving.development import MAX_REQUEST_BYTES, VersionWatcher
 
 GZIP = {"Content-Encoding": "gzip"}
 
@@ -21,10 +21,9 @@ http = requests.Session()
 http.trust_env = False
 
 
-@pytest.fixture(scope="module")
-def server(written, start_server):
-    with start_server(written(), "--server", "development", "--name", "toy") as server:
-        yield server
+@pytest.fixture
+def server(toy_server):
+    return toy_server("development")
 
 
 def assert_alive(server):
@@ -57,7 +56,10 @@ def test_a_request_is_limited_by_the_size_of_its_answer(width, allowed):
     shapes = {"label": [-1], "weights": [-1, width]}
     outputs = {name: {"tensor_shape": {"dim": [{"size": str(size)} for size in shapes[name]]}} for name in shapes}
     signatures = {"serving_default": {"inputs": {"text": {}}, "outputs": outputs}}
-    assert len(rest_json.read_request(json.dumps({"inputs": ["a"] * allowed}).encode(), signatures).texts) == allowed
+    assert (
+        len(rest_json.read_request(json.dumps({"inputs": ["a"] * allowed}).encode(), signatures).inputs["text"])
+        == allowed
+    )
     with pytest.raises(TfmodelsError, match=f"may hold {allowed:,} texts"):
         rest_json.read_request(json.dumps({"inputs": ["a"] * (allowed + 1)}).encode(), signatures)
 
@@ -82,35 +84,61 @@ def test_floats_are_written_short_and_exact():
     assert np.array_equal(np.float32(written), values)
 
 
-def test_a_half_copied_version_waits_until_it_is_whole(written, tmp_path, monkeypatch):
-    monkeypatch.setattr(version_watcher, "_RETRY_SECONDS", 0)
+def served(watcher):
+    """Returns the number and the mark of the model that answers after a poll."""
+    watcher.poll()
+    number, model = watcher.current
+    return number, model.run(["a"])["mark"].item()
+
+
+def test_a_half_copied_version_waits_until_it_is_whole(written, tmp_path):
     shutil.copytree(written(1), tmp_path / "1")
-    watcher = version_watcher.VersionWatcher(tmp_path)
+    watcher = VersionWatcher(tmp_path)
     shutil.copytree(written(2), tmp_path / "2", ignore=shutil.ignore_patterns("variables"))
-    with pytest.warns(TfmodelsWarning, match="Still serving version 1.*is missing"):
-        watcher.poll()
-    assert (watcher.current[0], watcher.others) == (1, {2: ("LOADING", "")})
+    with pytest.warns(TfmodelsWarning, match="Still serving version 1.*is missing") as caught:
+        assert (served(watcher), served(watcher)) == ((1, 1), (1, 1))
+    assert len(caught) == 1
+    assert "is missing" in watcher.ended[2]
     shutil.copytree(written(2), tmp_path / "2", dirs_exist_ok=True)
-    watcher.poll()
+    assert served(watcher) == (2, 2)
     shutil.rmtree(tmp_path)
-    watcher.poll()
-    assert watcher.current[1].run(["a"])["mark"].tolist() == [2]
+    assert served(watcher) == (2, 2)
 
 
-def test_a_bad_version_is_given_up_on_after_five_more_tries(written, tmp_path, monkeypatch, recwarn):
-    monkeypatch.setattr(version_watcher, "_RETRY_SECONDS", 0)
+def test_a_damaged_version_does_not_hold_up_the_next(written, tmp_path):
     shutil.copytree(written(1), tmp_path / "1")
-    watcher = version_watcher.VersionWatcher(tmp_path)
-    (tmp_path / "2").mkdir()
-    for _ in range(5):
-        watcher.poll()
-    assert watcher.others[2][0] == "LOADING"
-    watcher.poll()
-    assert watcher.others[2][0] == "END"
-    assert "Giving up on version 2 after 6 tries" in str(recwarn[-1].message)
-    shutil.copytree(written(2), tmp_path / "2", dirs_exist_ok=True)
-    watcher.poll()
-    assert watcher.current[0] == 1
-    (tmp_path / "2").rename(tmp_path / "3")
-    watcher.poll()
-    assert watcher.current[0] == 3
+    watcher = VersionWatcher(tmp_path)
+    (shutil.copytree(written(2), tmp_path / "2") / "saved_model.pb").write_bytes(b"cut")
+    with pytest.warns(TfmodelsWarning, match="damaged"):
+        assert served(watcher) == (1, 1)
+    shutil.copytree(written(2), tmp_path / "3")
+    assert served(watcher) == (3, 2)
+
+
+def test_a_single_version_is_reloaded_when_it_is_overwritten(written, tmp_path):
+    watcher = VersionWatcher(shutil.copytree(written(1), tmp_path / "7"))
+    shutil.copytree(written(2), tmp_path / "7", dirs_exist_ok=True)
+    assert served(watcher) == (7, 2)
+
+
+def test_serve_follows_replaced_folders_and_passes_over_empty_and_held_ones(written, start_server, wait_for, tmp_path):
+    link, export_dir = tmp_path / "current", tmp_path / "toy"
+    shutil.copytree(written(1), export_dir / "1")
+    shutil.copytree(written(2), export_dir / "held-2")
+    (export_dir / "3").mkdir()
+    link.symlink_to(export_dir)
+
+    def wait_for_mark(mark):
+        wait_for(lambda: client.run(["a"])["mark"].item() == mark)
+
+    with start_server(link, "--server", "development") as server, Client(server.url, retries=0) as client:
+        assert (client.run(["a"])["mark"].item(), client.metadata["version"]) == (1, 1)
+        shutil.rmtree(export_dir / "1")
+        shutil.copytree(written(2), export_dir / "1")
+        wait_for_mark(2)
+        export_dir.rename(tmp_path / "before")
+        shutil.copytree(written(1), export_dir / "1")
+        wait_for_mark(1)
+        link.unlink()
+        link.symlink_to(tmp_path / "before")
+        wait_for_mark(2)

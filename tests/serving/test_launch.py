@@ -13,7 +13,7 @@ import pytest
 
 from tfmodels import serve
 from tfmodels.serving import Client
-from tfmodels.serving.image import IMAGE
+from tfmodels.serving.tf_serving import IMAGE
 
 # Notes how it was called, then answers in the real server's place.
 STAND_IN = """
@@ -21,8 +21,6 @@ import json, os, pathlib, sys
 if sys.argv[1] == "version":
     print(os.environ["ENGINE"])
     sys.exit(not os.environ["ENGINE"])
-if sys.argv[1] == "--version":
-    sys.exit(print("TensorFlow ModelServer: 2.19.1-rc0+dev.sha.1\\nTensorFlow Library: 2.19.1"))
 flags = dict(word[2:].split("=", 1) for word in sys.argv if word.startswith("--") and "=" in word)
 pathlib.Path(sys.argv[0]).with_name("call.json").write_text(json.dumps([os.getpid(), sys.argv[1:]]))
 model = os.environ.get("MOUNTED", flags["model_base_path"])
@@ -50,7 +48,8 @@ def install(program, source=STAND_IN):
     program.chmod(0o755)
 
 
-def test_without_a_real_server_it_says_so_and_ends_on_ctrl_c(programs, version, start_server):
+def test_plain_serve_passes_over_the_program_on_path_and_ends_on_ctrl_c(programs, version, start_server):
+    install(programs / "tensorflow_model_server")
     install(programs / "docker")
     with start_server(version, ENGINE="") as server, Client(server.url) as client:
         assert server.url.endswith("/v1/models/my-toy-model")
@@ -58,18 +57,18 @@ def test_without_a_real_server_it_says_so_and_ends_on_ctrl_c(programs, version, 
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(60) == 130
     warning, _, last = server.log.read_text().splitlines()
-    assert "not on PATH and no Docker engine answers, so this is the built-in development server" in warning
+    assert "development server (REST only, for this machine only), because no Docker engine answers" in warning
+    assert not (programs / "call.json").exists()
     assert last == "Interrupted."
 
 
 def test_the_program_on_path_serves_one_version_and_stops_with_the_command(programs, version, start_server):
     install(programs / "tensorflow_model_server")
     shutil.copytree(version, version.with_name("8"))
-    with start_server(version, "--name", "toy") as server, Client(server.url) as client:
+    with start_server(version, "--server", "path", "--name", "toy") as server, Client(server.url) as client:
         assert client.metadata["version"] == 7
         assert server.process.stdout.readline().startswith("grpc://127.0.0.1:")
     assert "every network interface" in server.log.read_text()
-    assert "ICU" not in server.log.read_text()
     with pytest.raises(ProcessLookupError):
         os.kill(json.loads((programs / "call.json").read_text())[0], 0)
 
@@ -86,22 +85,19 @@ def test_docker_gets_a_read_only_mount_and_loopback_ports(programs, version, sta
 
 def test_a_real_server_that_fails_is_reported(programs, version, capfd):
     install(programs / "tensorflow_model_server", "raise SystemExit(3)")
-    assert serve.main([str(version), "--port", "0"]) == 2
+    assert serve.main([str(version), "--port", "0", "--server", "path"]) == 2
     assert "tensorflow_model_server ended with status 3" in capfd.readouterr().err
 
 
-def test_a_later_server_gets_a_warning_and_is_stopped_when_it_cannot_normalise(programs, version, capfd):
+def test_a_later_server_is_stopped_when_it_cannot_normalise(programs, version, capfd):
     source = """
 import sys, time
-if sys.argv[1] == "--version":
-    sys.exit(print("TensorFlow ModelServer: 2.20.0\\nTensorFlow Library: 2.20.0"))
 print("Loading servable failed: U_FILE_ACCESS_ERROR: Could not retrieve ICU NFKC_CaseFold normalizer", file=sys.stderr)
 time.sleep(300)
 """
     install(programs / "tensorflow_model_server", source)
-    assert serve.main([str(version), "--port", "0"]) == 2
-    *_, warning, log, error = capfd.readouterr().err.splitlines()
-    assert "probably lacks the Unicode (ICU) data" in warning
+    assert serve.main([str(version), "--port", "0", "--server", "path"]) == 2
+    *_, log, error = capfd.readouterr().err.splitlines()
     assert log.startswith("Loading servable failed")
     assert error.startswith("error: This TF Serving lacks")
     assert IMAGE in error
@@ -111,7 +107,7 @@ time.sleep(300)
     ("flags", "message"),
     [
         (["--server", "docker"], "no official image for linux/arm64"),
-        (["--server", "path"], "not on PATH"),
+        (["--server", "path", "--port", "0"], "not on PATH"),
         (["--name", "a/b"], "--name may hold"),
         (["--port", "70000"], "--port must be"),
         ([], "Choose another with --port"),

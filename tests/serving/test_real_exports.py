@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 
 from tfmodels import BHSG, BitermTopicModel, TopicClassifier
-from tfmodels.exports.check import signature_inputs
+from tfmodels.exports.check import trial_inputs
 from tfmodels.exports.loading import ServedModel
 from tfmodels.serving import Client
 from tfmodels.settings import DEFAULT_VECTORS
@@ -31,7 +31,7 @@ def first_block(folder):
     config = hub.read_config(DEFAULT_VECTORS) | {"num_hidden_layers": 1}
     safetensors.numpy.save_file(kept, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(config))
-    (folder / "vocab.txt").write_bytes("\n".join(hub.read_pieces(DEFAULT_VECTORS)).encode())
+    (folder / "vocab.txt").write_bytes("\n".join(hub.read_vocabulary(DEFAULT_VECTORS)[0]).encode())
     return str(folder)
 
 
@@ -78,13 +78,13 @@ def assert_close(found, expected, signature):
 @pytest.mark.parametrize("protocol", ["rest", "grpc"])
 def test_every_signature_answers_as_it_does_locally(export, urls, protocol):
     if not urls[protocol]:
-        pytest.skip("gRPC needs the real TF Serving: put it on PATH, or set TFMODELS_TEST_SERVER=docker")
+        pytest.skip("gRPC needs the real TF Serving: set TFMODELS_TEST_SERVER to docker or path")
     local = ServedModel(export)
     with Client(urls[protocol], batch_size=4) as client:
         assert client.kind == local.kind
         assert client.metadata["signatures"].keys() == local.metadata["signatures"].keys()
         for signature, definition in local.metadata["signatures"].items():
-            texts = signature_inputs(signature, [*map(str.encode, TEXTS), b"caf\xc3"])
+            texts = trial_inputs(definition, [*map(str.encode, TEXTS), b"caf\xc3"])
             assert_close(client.run(texts, signature), local.run(texts, signature), signature)
             # Requests are sized by the widths that the signature states.
             shapes = [output["tensor_shape"]["dim"][1:] for output in definition["outputs"].values()]

@@ -1,6 +1,5 @@
 import gzip
 import io
-import logging
 import os
 import socket
 import subprocess
@@ -12,8 +11,9 @@ import safetensors.numpy
 import tensorflow as tf
 
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
-from tfmodels.settings import DEFAULT_VECTORS, MULTILINGUAL_VECTORS
-from tfmodels.text.pretrained import WORD_NORM, PretrainedVectors, _choose_encoder, load_pretrained
+from tfmodels.settings import DEFAULT_VECTORS
+from tfmodels.text.pretrained import WORD_NORM, load_pretrained
+from tfmodels.text.tokenizer import Tokenizer
 from tfmodels.text.vector_files import read_vectors, write_word2vec
 from tfmodels.text.vocabulary import index_texts
 
@@ -22,7 +22,7 @@ VECTORS = np.random.default_rng(0).normal(size=(5, 6)).astype(np.float32).round(
 
 
 def vocabulary_of(*texts):
-    return index_texts(texts, max_tokens=99, max_vocabulary=999)[0]
+    return index_texts(texts, Tokenizer(99), max_vocabulary=999)[0]
 
 
 def as_text():
@@ -55,6 +55,7 @@ def test_files_give_their_first_and_wanted_words(name, tmp_path):
         (b"a 1 2\nb 1\n", "line 2"),
         (FORMATS["binary"][:-9], "after 4 of 5"),
         (b"a 1 nan\n", "finite"),
+        (FORMATS["gzip"][:-20], "unfinished gzip"),
     ],
 )
 def test_bad_files_are_refused(content, cause, tmp_path):
@@ -66,7 +67,7 @@ def test_bad_files_are_refused(content, cause, tmp_path):
 def test_a_word_gets_the_direction_of_its_pieces(tmp_path):
     (tmp_path / "vocab.txt").write_text("[UNK]\ncafe\n##s\ncard\nCard\n")
     safetensors.numpy.save_file({"embeddings.word_embeddings.weight": VECTORS}, tmp_path / "model.safetensors")
-    lookup = PretrainedVectors(load_pretrained(str(tmp_path), vocabulary_of("card"), 99))
+    lookup = load_pretrained(str(tmp_path), vocabulary_of("card"), 99)
     cafe, plural, card = VECTORS[1:4] - VECTORS[1:4].mean(axis=0)
     expected = [WORD_NORM * vector / np.linalg.norm(vector) for vector in (card, cafe + plural)]
     found = lookup(tf.constant(["card", "cafés", "💳", "\u0301"]))
@@ -76,7 +77,8 @@ def test_a_word_gets_the_direction_of_its_pieces(tmp_path):
 def test_poor_coverage_is_reported_and_wide_tables_are_narrowed(tmp_path):
     (tmp_path / "small.vec").write_bytes(as_text())
     with pytest.warns(TfmodelsWarning, match="only 25% of the tokens"):
-        assert load_pretrained(str(tmp_path / "small.vec"), vocabulary_of("card a b c"), 3).table.shape == (4, 3)
+        vectors = load_pretrained(str(tmp_path / "small.vec"), vocabulary_of("card a b c"), 3)
+    assert (len(vectors.entries), vectors(tf.constant(["card"])).shape) == (4, (1, 3))
 
 
 def test_a_missing_file_is_not_taken_for_a_hub_id():
@@ -84,26 +86,12 @@ def test_a_missing_file_is_not_taken_for_a_hub_id():
         load_pretrained("missing.vec", vocabulary_of("card"), 9)
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("I was charged twice for order 8f3k2j, please refund me", DEFAULT_VECTORS),
-        ("我的银行卡丢了，请帮我冻结账户", MULTILINGUAL_VECTORS),
-        ("Ich habe gestern meine Karte verloren und möchte sie sperren lassen", MULTILINGUAL_VECTORS),
-    ],
-)
-def test_the_encoder_follows_the_language(text, expected, caplog):
-    with caplog.at_level(logging.INFO, "tfmodels"):
-        assert _choose_encoder(vocabulary_of(text)) == expected
-    assert ("cover these texts poorly" in caplog.text) == (expected == MULTILINGUAL_VECTORS)
-
-
 def test_an_unreachable_hub_is_an_error(tmp_path):
     with socket.socket() as closed:  # bound and not listening, so connections are refused
         closed.bind(("127.0.0.1", 0))
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path)}
         no_waiting = "import time; time.sleep = lambda seconds: None"  # the client retries for half a minute
-        code = f"{no_waiting}; from tfmodels.text import hub; hub.read_pieces({DEFAULT_VECTORS!r})"
+        code = f"{no_waiting}; from tfmodels.text import hub; hub.read_vocabulary({DEFAULT_VECTORS!r})"
         result = subprocess.run([sys.executable, "-c", code], env=os.environ | hub, capture_output=True, text=True)
     assert "TfmodelsError: No word vectors" in result.stderr
     assert "pass --vectors" in result.stderr

@@ -3,21 +3,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfmodels.text.spelling import Lexicon, character_ngrams
+from tfmodels.text.tokenizer import Tokenizer
 from tfmodels.text.vocabulary import index_texts
 
-VOCABULARY, _ = index_texts(["declined declined reclined hasło card 12345"], max_tokens=9, max_vocabulary=9)
+VOCABULARY, _ = index_texts(["declined declined reclined hasło card 12345"], Tokenizer(9), max_vocabulary=9)
 LEXICON = Lexicon(VOCABULARY, {"decline", "card"}, mend=True)
 
 
-@given(st.lists(st.text("abé卡", min_size=1, max_size=12), max_size=4))
-def test_ngrams_match_plain_python(words):
-    grams, owners, _ = character_ngrams(tf.constant(words, tf.string))
+@given(st.lists(st.text("abé卡", min_size=1, max_size=12), max_size=4), st.booleans())
+def test_ngrams_match_plain_python(words, alike):
+    grams, owners, _ = character_ngrams(tf.constant(words, tf.string), alike=alike)
     expected = [
         (owner, f" {word} "[start : start + size])
         for owner, word in enumerate(words)
-        for size in (3, 4, 5)
+        for size in range(3 - alike, 6)
         for start in range(len(word) + 3 - size)
-        if len(word) > 2
+        if len(word) > 2 - alike
     ]
     assert list(zip(owners.numpy().tolist(), map(bytes.decode, grams.numpy()), strict=True)) == expected
 

@@ -3,6 +3,7 @@ import collections
 import numpy as np
 import pytest
 
+from tfmodels.text.documents import Documents
 from tfmodels.text.stop_words import find_stop_words
 
 ENGLISH = "the bill was wrong and i want a refund of the interest on my order or the war will die with help"
@@ -27,6 +28,9 @@ def kept(text, **options):
         ("ik heb de factuur van mijn rekening niet", "factuur rekening"),
         ("я не вижу деньги на карте и в банке", "вижу деньги карте банке"),
         ("nie mam karty i to jest problem dla mnie", "karty problem"),
+        ("jeg har ikke fået min faktura og det er et problem", "fået faktura problem"),
+        ("en ole saanut laskua ja se on ongelma", "saanut laskua ongelma"),
+        ("it isn t the o ring that we ve got in ma", "o ring got ma"),
         ("xx xxxx x ray xxl", "x ray xxl"),
         ("a b c d t b", "a b c d t"),
         ("die die die cast mould", "die cast mould"),
@@ -48,3 +52,12 @@ def test_markup_and_numbers_do_not_hide_the_language():
 def test_characters_go_only_when_asked():
     assert kept("我 的 卡 丢 了") == "我 的 卡 丢 了"
     assert kept("我 的 卡 丢 了", characters=True) == "卡 丢"
+
+
+def test_a_few_texts_in_another_language_lose_their_function_words_too():
+    english = [f"the old {thing} is in the bin and i want it" for thing in ("cup", "pan", "pot")] * 40
+    german = ["ich bin nicht mit der karte zufrieden", "es ist nicht auf der karte", "ich habe das nicht", "nicht gut"]
+    texts = [text.split() for text in english + german]
+    words, ids, counts = np.unique(np.concatenate(texts), return_inverse=True, return_counts=True)
+    flags = find_stop_words(words.tolist(), counts, documents=Documents.from_lengths(ids, list(map(len, texts))))
+    assert " ".join(words[~flags]) == "bin cup gut karte old pan pot want zufrieden"

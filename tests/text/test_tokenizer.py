@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfmodels.errors import TfmodelsWarning
-from tfmodels.text.tokenizer import BYTES_PER_TOKEN, split_words
+from tfmodels.text.tokenizer import BYTES_PER_TOKEN, Tokenizer
 from tfmodels.text.vocabulary import UNKNOWN, index_texts
 
 
 def split(*texts, max_tokens=200):
     encoded = [text.encode() if isinstance(text, str) else text for text in texts]
-    tokens, truncated = split_words(tf.constant(encoded, tf.string), max_tokens)
+    tokens, truncated = Tokenizer(max_tokens).split(tf.constant(encoded, tf.string))
     return [[token.decode() for token in row] for row in tokens.to_list()], truncated.numpy().tolist()
 
 
@@ -62,8 +62,8 @@ def test_composition_does_not_matter(text):
 
 def test_the_vocabulary_is_ordered_by_count_and_capped():
     with pytest.warns(TfmodelsWarning, match="2 most frequent of 3 words"):
-        vocabulary, documents = index_texts(["b a b", "", "c b a"], max_tokens=9, max_vocabulary=2)
+        vocabulary, documents = index_texts(["b a b", "", "c b a"], Tokenizer(9), max_vocabulary=2)
     assert vocabulary.words == ["", "b", "a"]
     assert [ids.tolist() for ids in documents] == [[1, 2, 1], [], [UNKNOWN, 1, 2]]
-    assert vocabulary.encode(["A z"], 9).ids.tolist() == [2, UNKNOWN]
+    assert vocabulary.encode(["A z"], Tokenizer(9)).ids.tolist() == [2, UNKNOWN]
     assert vocabulary.table().lookup(tf.constant(["a", "z"])).numpy().tolist() == [2, UNKNOWN]

@@ -1,12 +1,9 @@
-import csv
 import shutil
 import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-
-from tfmodels.__main__ import main
 
 SUBJECTS = {
     "billing": "invoice refund charge payment receipt price",
@@ -34,30 +31,15 @@ def tickets():
 
 
 @pytest.fixture(scope="session")
-def write_csv():
-    def write(path, rows, header=("text", "label")):
-        with open(path, "w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([header, *rows])
-        return path
-
-    return write
-
-
-@pytest.fixture(scope="session")
-def quick(tiny):
-    """Flags for a run that sets validation rows aside, and so trains one network."""
-    return [f"--set={name}={value}" for name, value in (tiny | {"min_validation_rows": 0}).items()]
-
-
-@pytest.fixture(scope="session")
-def trained(tickets, write_csv, quick, tmp_path_factory):
+def trained(tickets, write_csv, quick, train_once):
     """A folder with `data.csv`, and the `run` and `model` of a classifier that is right four times in five."""
-    folder = tmp_path_factory.mktemp("trained")
     rows = [(f"T-{number}", *row) for number, row in enumerate(tickets(600, vague=0.45))]
-    data = write_csv(folder / "data.csv", rows, ("ticket", "text", "label"))
-    paths = ["--data", data, "--run-dir", folder / "run", "--export-dir", folder / "model"]
-    assert main(["train", *map(str, paths), "--id-column", "ticket", *quick, "--set=min_validation_rows=300"]) == 0
-    return folder
+
+    def flags(folder):
+        data = write_csv(folder / "data.csv", rows, ("ticket", "text", "label"))
+        return ["--data", data, "--id-column", "ticket", *quick]
+
+    return train_once("tickets", flags)
 
 
 @pytest.fixture

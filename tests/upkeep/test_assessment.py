@@ -7,8 +7,9 @@ import pytest
 from sklearn.metrics import f1_score
 
 from tfmodels.exports.loading import ServedModel
-from tfmodels.upkeep.learned import LEARNED_FILE
-from tfmodels.upkeep.profile import PROFILE_FILE
+from tfmodels.exports.profile import LEARNED_FILE, PROFILE_FILE
+
+pytestmark = pytest.mark.usefixtures("quick_exports")
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def test_rows_without_text_or_label_are_left_out_and_counted(evaluate, tickets, 
     scores = evaluate(write_csv("new.csv", rows))
     assert (scores["rows"], scores["rows_without_text"], scores["rows_without_label"]) == (30, 2, 1)
     assert scores["classes_without_rows"] == ["billing", "delivery"]
-    assert scores["macro_f1"] <= 1 / 3
+    assert scores["macro_f1"] == scores["classes"]["login"]["f1"] > 0.9
 
 
 def test_more_of_the_same_is_no_drift(evaluate, tickets, write_csv):
@@ -72,8 +73,10 @@ def test_two_versions_are_compared_on_rows_that_neither_learned_from(
     first = [(row["text"], row["label"]) for row in csv.DictReader((trained / "data.csv").open())]
     added = tickets(200, 3, ["garden"])
     grown = write_csv("grown.csv", [(text, label.upper()) for text, label in first + added])
-    summary = tfmodels("train", "--data", grown, "--export-dir", model, *quick)
-    assert re.search(r"accuracy \+\d.* against version 1, on \d+ rows that neither learned from", summary)
+    summary = tfmodels("train", "--data", grown, "--export-dir", model, *quick, status=1)
+    assert "lost the classes 'billing'" in summary  # Callers would now be told BILLING.
+    assert re.search(r"against version 1, on \d+ rows that neither learned from: accuracy \+\d", tfmodels.printed)
+    tfmodels("promote", model / "held-1")
 
     fresh = [*tickets(200, 4, vague=0.45), *tickets(60, 4, ["garden"])]
     arguments = (
@@ -102,6 +105,6 @@ def test_two_versions_are_compared_on_rows_that_neither_learned_from(
 def test_an_export_of_the_first_release_is_scored_with_a_warning(tfmodels, released, write_csv):
     label = ServedModel(released).metadata["labels"][0]
     assert "accuracy" in tfmodels("evaluate", released, "--data", write_csv("new.csv", [("I lost my card", label)] * 2))
-    assert "too old to tell which rows" in tfmodels.notes
+    assert "does not record which rows" in tfmodels.notes
     inbox = write_csv("inbox.csv", [("I lost my card",)], ["text"])
-    assert "without the profile" in tfmodels("evaluate", released, "--data", inbox, status=2)
+    assert "no profile to measure drift" in tfmodels("evaluate", released, "--data", inbox, status=2)

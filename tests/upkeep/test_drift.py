@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from tfmodels.exports.loading import ServedModel
-from tfmodels.topics.preprocessor import Preprocessor
+from tfmodels.exports.profile import count_features
+from tfmodels.topics.dataset import Preprocessor
 from tfmodels.upkeep import drift
 
 
@@ -32,5 +33,6 @@ def test_only_a_rise_in_abstention_is_drift(abstained, drifted):
 def test_the_export_counts_texts_as_its_profile_did(trained, tickets):
     texts = [text for text, _ in tickets(50, 1, ["login", "garden"])] + ["<p>my invoice</p>", "zzz", "late " * 2000]
     model = ServedModel(trained / "model")
-    served = drift.count_features(model.run([*texts, ""], "features"), model.metadata["top_words"])
-    assert served == drift.count_texts(Preprocessor.load(str(trained / "run/records")), texts)
+    served = count_features(model.run([*texts, ""], "features"), model.metadata["top_words"])
+    preprocessor = Preprocessor.load(str(trained / "run/records"))
+    assert served == preprocessor.profile(preprocessor.encode(texts), preprocessor.vocabulary.counts == 0)

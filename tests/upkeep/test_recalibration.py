@@ -1,5 +1,8 @@
 import json
+import os
 import pickle
+import resource
+import signal
 import subprocess
 import sys
 
@@ -9,6 +12,8 @@ from scipy.special import softmax
 
 from tfmodels import TopicClassifier, load
 from tfmodels.exports.loading import ServedModel, list_versions
+
+pytestmark = pytest.mark.usefixtures("quick_exports")
 
 
 @pytest.fixture(scope="module")
@@ -96,10 +101,38 @@ def test_a_multi_label_estimator_keeps_its_selections_and_its_types(tickets, tin
         texts, labels = zip(*((f"{a} {b}", [len(one), len(other)]) for (a, one), (b, other) in pairs), strict=True)
         return list(texts), list(labels)
 
-    estimator, (texts, labels) = TopicClassifier(settings=tiny | {"min_validation_rows": 0}).fit(*rows(0)), rows(2)
+    estimator, (texts, labels) = TopicClassifier(settings=tiny).fit(*rows(0)), rows(2)
     selected = estimator.predict(texts)
     copy = pickle.loads(pickle.dumps(estimator.calibrate(texts, labels, coverage=0.5)))
     exported = load(copy.export(tmp_path))
     assert exported.predict(texts) == selected
     assert exported.predict_details(texts)["abstain"].mean() == pytest.approx(0.5, abs=0.01)
     assert json.loads(json.dumps(estimator.calibration_))["after"]["coverage"] == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_full_disk_is_named_and_leaves_the_folder_as_it_was(tfmodels, model):
+    before, limits = sorted(model.rglob("*")), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, ((model / "1/saved_model.pb").stat().st_size // 2, limits[1]))
+    try:
+        (message,) = tfmodels("calibrate", model, "--threshold", 0.5, status=2).splitlines()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert message.startswith("error: ")
+    assert message.endswith("Make room on the disk.")
+    assert "[(" not in message
+    assert sorted(model.rglob("*")) == before
+
+
+@pytest.mark.parametrize("step", ["recalibration._judge", "gate.judge"])
+def test_a_killed_run_leaves_no_temporary_file_and_the_next_tidies_up(step, tfmodels, model, tmp_path):
+    program = (
+        "import os, sys; from tfmodels.calibrate import main; from tfmodels.upkeep import gate, recalibration;"
+        f"{step} = lambda *_, **__: os.kill(os.getpid(), 9); main(sys.argv[1:])"
+    )
+    (temporary := tmp_path / "temporary").mkdir()
+    command = [sys.executable, "-c", program, model, "--threshold", "0.5"]
+    assert subprocess.run(command, env=os.environ | {"TMPDIR": str(temporary)}).returncode == -signal.SIGKILL
+    assert list(temporary.iterdir()) == []
+    assert list(list_versions(model)) == [1]
+    tfmodels("calibrate", model, "--threshold", 0.5)
+    assert sorted(path.name for path in model.iterdir()) == [".versions.json", "1", "2"]

@@ -1,5 +1,6 @@
 import csv
 import io
+import itertools
 import json
 from collections import Counter
 
@@ -8,15 +9,17 @@ import pytest
 
 from tfmodels import TopicClassifier
 from tfmodels.errors import TfmodelsError, TfmodelsWarning
-from tfmodels.upkeep.review import features, rows
-from tfmodels.upkeep.review.next_labels import herd
+from tfmodels.upkeep.review import herd
+from tfmodels.upkeep.suggestions import meaning_vectors
+
+pytestmark = pytest.mark.usefixtures("quick_exports")
 
 REVIEWER = TopicClassifier(vectors="none")
 
 
 @pytest.fixture
 def offline(monkeypatch):
-    monkeypatch.setattr(rows, "meaning_vectors", lambda texts, encoder: None)
+    monkeypatch.setattr("tfmodels.upkeep.review.meaning_vectors", lambda texts, encoder: None)
 
 
 @pytest.mark.usefixtures("offline")
@@ -68,6 +71,22 @@ def test_with_no_labels_each_subject_is_offered_and_no_text_twice(tfmodels, tick
     assert {(row["suggested"], row["confidence"]) for row in chosen} == {(None, None)}
 
 
+@pytest.mark.parametrize("host", ["srv{0}", "{1}"])
+def test_a_flood_of_one_template_gets_one_pick_and_none_once_it_has_a_label(host, tickets):
+    names = ["".join(letters) for letters in itertools.permutations("abcde")]
+    alerts = [f"ALERT job {row} failed on host {host.format(row, name)} at 9:15" for row, name in enumerate(names)]
+    texts = alerts + [text for text, _ in tickets(40)]
+    assert (REVIEWER.review(texts, find="next", top=50)["row"] < len(alerts)).sum() == 1
+    assert REVIEWER.review(texts, ["alert", *[None] * 159], find="next", top=50)["row"].min() >= len(alerts)
+
+
+def test_the_only_text_of_a_class_is_set_apart_and_not_accused(tickets):
+    lone = [("apply for a mortgage", "mortgage"), *[("my father has died", "bereavement")] * 2]
+    texts, labels = zip(*lone, ("refund the invoice payment", "login"), *tickets(90), strict=True)
+    with pytest.warns(TfmodelsWarning, match="only one text.*'bereavement', 'mortgage'"):
+        assert REVIEWER.review(texts, labels)["row"].tolist() == [3]
+
+
 def test_a_subject_without_labels_comes_before_more_of_the_known(tickets):
     known, new = tickets(400), tickets(40, 1, ["garden"])
     labels = [len(label) for _, label in known[:100]] + [float("nan")] * 340
@@ -86,7 +105,7 @@ def test_herding_is_the_plain_greedy_choice():
 
 def test_without_its_encoder_it_says_so_and_goes_on(tmp_path):
     with pytest.warns(TfmodelsWarning, match="spelling alone"):
-        assert features.meaning_vectors(["a text"], str(tmp_path)) is None
+        assert meaning_vectors(["a text"], str(tmp_path)) is None
 
 
 def test_the_smallest_inputs_get_an_answer_or_a_reason():
@@ -96,4 +115,4 @@ def test_the_smallest_inputs_get_an_answer_or_a_reason():
         assert not len(REVIEWER.review(["a", "A"], ["x", None], find="next")["row"])
     for message, options in {"at least 10 labelled": {}, "top must": {"top": 0}, "wrong or next": {"find": ""}}.items():
         with pytest.raises(TfmodelsError, match=message):
-            REVIEWER.review(["a", "b"], ["x", "y"], **options)
+            REVIEWER.review(["a", "b"], ["x", "x"], **options)

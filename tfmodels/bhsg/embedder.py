@@ -1,37 +1,73 @@
 """Embedding any text inside the graph, with no random draw and no dependence on its batch."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.bhsg.inputs.bags import Bags, keep_probabilities
-from tfmodels.bhsg.inputs.records import Records
-from tfmodels.bhsg.training.objective import document_pairs, squared_lengths, topic_correlations
-from tfmodels.bhsg.word_vectors import Words, WordVectors
+from tfmodels.bhsg.dataset import Bags, Records, keep_probabilities
+from tfmodels.bhsg.objective import document_pairs, squared_lengths, topic_correlations
+from tfmodels.exports.revising import blank_words
+from tfmodels.exports.variables import list_variables, read_variables
 from tfmodels.settings import BHSGSettings
-from tfmodels.text.tokenizer import split_in_chunks, split_words
 from tfmodels.text.vocabulary import UNKNOWN
 
-_BLOCK_TEXTS = 16
+_FREQUENT_WORDS = 16_384
+_RARE_UNIT = 0.1675  # in standard deviations: half the best spacing of 16 even levels for a normal distribution
 _WHITENING_TEXTS = 10_000
+_BLOCK_TEXTS = 16
 # t depends on d through the words' weights alone, so a rough d serves it as well as an exact one.
 _DEFAULT_STEPS = {"t": 1, "w": 0, "d": 5}
 _NEGATIVE_DRAWS = {"t": 256, "w": 1, "d": 2048}
 
 
-def map_blocks(function: Callable[[slice], tuple[tf.Tensor, ...]], rows: tf.Tensor, types: Sequence[Any]) -> list[Any]:
-    """Joins the `[block, width]` results of `function` on slices of a few rows, so that its memory stays bounded."""
-    blocks = tf.maximum((rows + _BLOCK_TEXTS - 1) // _BLOCK_TEXTS, 1)
+class Words(NamedTuple):
+    """Some words' vectors, as `[words, dimensions]` whole numbers times `[words]` scales, and their squared lengths.
 
-    def run(block: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple[tf.Tensor, list[tf.TensorArray]]:
-        results = function(slice(block * _BLOCK_TEXTS, tf.minimum((block + 1) * _BLOCK_TEXTS, rows)))
-        return block + 1, [array.write(block, result) for array, result in zip(arrays, results, strict=True)]
+    The scales are cheaper to apply to the other side of a product.
+    """
 
-    empty = [tf.TensorArray(kind.dtype, blocks, infer_shape=False, element_shape=kind.shape) for kind in types]
-    _, arrays = tf.while_loop(lambda block, _: block < blocks, run, (0, empty), parallel_iterations=4)
-    return [array.concat() for array in arrays]
+    levels: tf.Tensor
+    scales: tf.Tensor
+    squared_lengths: tf.Tensor
+
+    def products(self, vectors: tf.Tensor) -> tf.Tensor:
+        """Returns the `[vectors, words]` dot products."""
+        return tf.matmul(vectors, self.levels, transpose_b=True) * self.scales
+
+    def sums(self, weights: tf.Tensor) -> tf.Tensor:
+        """Returns a weighted sum of the words for each row of `[rows, words]` weights."""
+        return tf.matmul(weights * self.scales, self.levels)
+
+
+class WordVectors(tf.Module):
+    """A `[vocabulary, dimensions]` table, most frequent words first: eight bits a number for those, else four."""
+
+    def __init__(self, vectors: np.ndarray):
+        super().__init__()
+        frequent, rare = vectors[:_FREQUENT_WORDS], vectors[_FREQUENT_WORDS:]
+        scales = np.concatenate([np.abs(frequent).max(1) / 127, _RARE_UNIT * np.sqrt(np.square(rare).mean(1))])
+        levels = vectors / np.maximum(scales, 1e-30)[:, None]
+        # A rare word's levels are the odd numbers from -15 to 15, two to a byte.
+        halves = np.rint((levels[_FREQUENT_WORDS:] + 15) / 2).clip(0, 15).astype(np.uint8)
+        low, high = np.hsplit(np.pad(halves, [[0, 0], [0, vectors.shape[1] % 2]]), 2)
+        self._frequent = tf.Variable(np.rint(levels[:_FREQUENT_WORDS]).astype(np.int8), trainable=False)
+        self._rare = tf.Variable(low + 16 * high, trainable=False) if len(rare) else None
+        self._scales = tf.Variable(scales.astype(np.float32), trainable=False)
+        self._squared_lengths = tf.Variable(np.square(vectors).sum(1, np.float32), trainable=False)
+
+    def __call__(self, ids: tf.Tensor) -> Words:
+        """Returns the rows at `ids`."""
+        levels = tf.gather(self._frequent, tf.minimum(ids, _FREQUENT_WORDS - 1))
+        if self._rare is not None:
+            places = tf.where(ids >= _FREQUENT_WORDS)
+            packed = tf.gather(self._rare, tf.gather(ids, places[:, 0]) - _FREQUENT_WORDS)
+            halves = tf.concat([tf.bitwise.bitwise_and(packed, 15), tf.bitwise.right_shift(packed, 4)], 1)
+            rare = 2 * tf.cast(halves[:, : levels.shape[1]], tf.int8) - 15
+            levels = tf.tensor_scatter_nd_update(levels, places, rare)
+        return Words(tf.cast(levels, tf.float32), tf.gather(self._scales, ids), tf.gather(self._squared_lengths, ids))
 
 
 class Embedder(tf.Module):
@@ -42,11 +78,16 @@ class Embedder(tf.Module):
         records: What it was trained on.
         texts: The texts behind those records, from which the whitening is measured.
         settings: Which representation, and how to compute it.
+
+    Attributes:
+        tokenizer: That of the records.
+        embed_tokens: From tokens to `[batch, dimensions]` unit vectors, zero where no word is known, and the known
+            words' count. It is traced once, and shared by every signature.
     """
 
     def __init__(self, word_vectors: np.ndarray, records: Records, texts: Sequence[str], settings: BHSGSettings):
         super().__init__()
-        self._settings = settings
+        self._settings, self.tokenizer = settings, records.tokenizer
         keep = keep_probabilities(records.vocabulary.counts, settings.subsampling)
         rarity = np.log((records.documents + 1) / (records.document_counts + 0.5))
         importance = rarity**settings.idf_power * records.burstiness**settings.burstiness_power
@@ -60,30 +101,25 @@ class Embedder(tf.Module):
         self._negatives, self._noise = tf.Variable(negatives, dtype=tf.int32, trainable=False), _frozen(noise)
         self._preconditioner = _frozen(_inverse_curvature(word_vectors, frequencies, settings))
         self._centre, self._whitener = _frozen(np.zeros(settings.dimensions)), _frozen(np.eye(settings.dimensions))
-        # Traced once, and shared by every signature.
         token_lists = tf.RaggedTensorSpec([None, None], tf.string)
-        self._embed = tf.function(self._embed_tokens, autograph=False).get_concrete_function(token_lists)
+        self.embed_tokens = tf.function(self._embed_tokens, autograph=False).get_concrete_function(token_lists)
         if settings.whitening:
             chosen = np.random.default_rng(0).permutation(len(texts))[:_WHITENING_TEXTS]
             self._fit_whitening(self.embed_all([texts[row] for row in chosen]))
 
     def serve(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
         """The `serving_default` signature."""
-        tokens, truncated = split_words(texts, self._settings.max_tokens)
+        tokens, truncated = self.tokenizer.split(texts)
         embedding, known_words = self.embed_tokens(tokens)
         return {"embedding": embedding, "known_words": known_words, "truncated": truncated}
 
     def embed_all(self, texts: Sequence[str]) -> np.ndarray:
         """Returns the `[texts, dimensions]` embeddings of any number of texts."""
         embeddings, done = np.empty((len(texts), self._settings.dimensions), np.float32), 0
-        for tokens, cut in split_in_chunks(texts, self._settings.max_tokens):
-            embeddings[done : done + len(cut)] = self._embed(tokens)[0]
+        for tokens, cut in self.tokenizer.split_in_chunks(texts):
+            embeddings[done : done + len(cut)] = self.embed_tokens(tokens)[0]
             done += len(cut)
         return embeddings
-
-    def embed_tokens(self, tokens: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns `[batch, dimensions]` unit vectors, zero where no word is known, and the known words' count."""
-        return self._embed(tokens)
 
     def knows(self, words: tf.Tensor) -> tf.Tensor:
         """Returns whether each word has a vector."""
@@ -95,12 +131,12 @@ class Embedder(tf.Module):
         splits = tf.searchsorted(known, tokens.row_splits)
         ids = tf.gather(ids, known)
 
-        def embed_block(rows: slice) -> tuple[tf.Tensor]:
+        def embed_block(rows: slice) -> tf.Tensor:
             bounds = splits[rows.start : rows.stop + 1]
             block = tf.RaggedTensor.from_row_splits(ids[bounds[0] : bounds[-1]], bounds - bounds[0], validate=False)
-            return (self._represent(block),)
+            return self._represent(block)
 
-        (raw,) = map_blocks(embed_block, tf.size(splits) - 1, [tf.TensorSpec([None, self._settings.dimensions])])
+        raw = _map_blocks(embed_block, tf.size(splits) - 1, self._settings.dimensions)
         known_words = splits[1:] - splits[:-1]
         embedding = _unit(tf.matmul(_unit(raw) - self._centre, self._whitener))
         return tf.where(known_words[:, None] > 0, embedding, 0.0), known_words
@@ -148,6 +184,34 @@ class Embedder(tf.Module):
         scales = (variances / max(variances.mean(), 1e-12) + 0.1) ** (-self._settings.whitening / 2)
         self._centre.assign(centre.astype(np.float32))
         self._whitener.assign(((directions * scales) @ directions.T).astype(np.float32))
+
+
+def forget_words(folder: Path, words: Collection[bytes]) -> dict[str, np.ndarray]:
+    """Takes words out of the vocabulary of a model that is not yet published. Returns the variables to go with that.
+
+    Their vectors become zeros, except for those among the fixed negatives, on which every embedding depends.
+    """
+    keys = {key.split("/")[-3]: key for key in list_variables(folder) if "embedder/" in key}
+    names = [name for name in ("_negatives", "_scales", "_squared_lengths", "_frequent", "_rare") if name in keys]
+    tables = read_variables(folder, [keys[name] for name in names])
+    blanked = blank_words(folder, words, len(tables[keys["_scales"]]))
+    ids = np.setdiff1d(np.array(blanked, int), tables.pop(keys["_negatives"]))
+    for key, table in tables.items():
+        places = ids - _FREQUENT_WORDS * (key == keys.get("_rare"))
+        table[places[(places >= 0) & (places < len(table))]] = 0
+    return tables
+
+
+def _map_blocks(function: Callable[[slice], tf.Tensor], rows: tf.Tensor, width: int) -> tf.Tensor:
+    """Joins the `[rows, width]` results of `function` on slices of a few rows, so that its memory is bounded."""
+    blocks = tf.maximum((rows + _BLOCK_TEXTS - 1) // _BLOCK_TEXTS, 1)
+
+    def run(block: tf.Tensor, results: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        part = slice(block * _BLOCK_TEXTS, tf.minimum((block + 1) * _BLOCK_TEXTS, rows))
+        return block + 1, results.write(block, function(part))
+
+    empty = tf.TensorArray(tf.float32, blocks, infer_shape=False, element_shape=[None, width])
+    return tf.while_loop(lambda block, _: block < blocks, run, (0, empty), parallel_iterations=4)[1].concat()
 
 
 def _inverse_curvature(word_vectors: np.ndarray, frequencies: np.ndarray, settings: BHSGSettings) -> np.ndarray:

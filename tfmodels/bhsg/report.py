@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from tfmodels.bhsg.search.requests import SIGNATURE, make_request
+from tfmodels.data.copies import bucket
 from tfmodels.data.corpus import Rows
+from tfmodels.data.wording import shortened
 from tfmodels.exports.loading import ServedModel
-from tfmodels.reports.page import shorten, write_page
+from tfmodels.reports.page import write_page
 from tfmodels.reports.tensorboard import Board
+from tfmodels.retrieval.requests import SIGNATURE, make_request
+from tfmodels.retrieval.vectors import Vectors
 from tfmodels.settings import BHSGSettings, exportable
 from tfmodels.training.run_folder import RunFolder
 
@@ -26,30 +29,26 @@ def write_report(
     write_page(run.file("report.html"), f"BHSG on {name}", exportable(settings), metrics=metrics, neighbours=neighbours)
 
 
-def project_texts(board: Board, vectors: np.ndarray, rows: Rows, settings: BHSGSettings) -> None:
+def project_texts(board: Board, vectors: Vectors, rows: Rows, settings: BHSGSettings) -> None:
     """Logs the embeddings of a sample of the rows."""
-    numbers = _shuffled(rows)[:_PROJECTED_TEXTS]
+    numbers = np.random.default_rng(0).permutation(len(rows))[:_PROJECTED_TEXTS]
     shown = rows.take(numbers)
     names = [text[:100] for text in shown.texts] if settings.show_texts else [f"row {number}" for number in numbers]
-    if shown.labels is not None:
+    if rows.classes:
         names = [f"[{', '.join(labels)}] {name}" for labels, name in zip(shown.labels, names, strict=True)]
-    board.embeddings("texts", vectors[numbers, : settings.dimensions], names)
-
-
-def _shuffled(rows: Rows) -> list[int]:
-    return np.random.default_rng(0).permutation(len(rows)).tolist()
+    board.embeddings("texts", vectors.read(numbers)[:, : settings.dimensions], names)
 
 
 def _find_neighbours(model: ServedModel, rows: Rows) -> list[dict[str, Any]]:
-    texts = dict(zip(rows.ids or (), rows.texts, strict=True))
-    names = [name for name in rows.take(_shuffled(rows)[:_PROJECTED_TEXTS]).ids or () if texts[name]][:_SHOWN_TEXTS]
+    texts = dict(zip(rows.ids, rows.texts, strict=True))
+    names = sorted(filter(texts.get, texts), key=bucket)[:_SHOWN_TEXTS]
     found = model.run([make_request(like=name) for name in names], SIGNATURE, outputs=["ids", "scores"])
     return [
         {
             "id": name,
-            "text": shorten(texts[name]),
+            "text": shortened(texts[name]),
             "nearest": [
-                {"id": other, "score": score, "text": shorten(texts.get(other, ""))}
+                {"id": other, "score": score, "text": shortened(texts.get(other, ""))}
                 for other, score in zip(ids[:_NEIGHBOURS], scores[:_NEIGHBOURS].tolist(), strict=True)
                 if other
             ],

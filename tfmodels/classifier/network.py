@@ -1,6 +1,5 @@
 """The classifier's network: word vectors, TopCNN or TopLSTM, dense layers and the logits."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -8,14 +7,15 @@ import numpy as np
 import tensorflow as tf
 
 from tfmodels.layers import TopCNN, TopLSTM
-from tfmodels.layers.max_norm import shrink_columns
-from tfmodels.layers.topic_aware import PackedWords, TopicAwareLayer
-from tfmodels.layers.topic_inference import TopicInference
+from tfmodels.layers.topic_aware import PackedWords, TopicAwareLayer, shrink_columns
 from tfmodels.settings import ClassifierSettings
+from tfmodels.text.features import Cells
 from tfmodels.text.layout import Layout
 from tfmodels.text.pretrained import WORD_NORM
+from tfmodels.topics.inference import TopicInference
 
 _FREQUENT_WORDS = 5000
+_VALUE_WIDTH = 16
 
 
 class Texts(NamedTuple):
@@ -27,6 +27,7 @@ class Texts(NamedTuple):
         ids: `[tokens]` word ids, for the topic model.
         layout: Where the tokens lie.
         topics: `[batch, topics]`, p(z|s), where the records hold it.
+        cells: The features, if the model has any.
         narrowed: `Network.narrow` of the vectors, where an export holds it.
     """
 
@@ -35,6 +36,7 @@ class Texts(NamedTuple):
     ids: tf.Tensor
     layout: Layout
     topics: tf.Tensor | None = None
+    cells: Cells | None = None
     narrowed: tf.Tensor | None = None
 
 
@@ -48,6 +50,7 @@ class Network:
         word_vectors: The `[words, width]` starting values, frequent words first.
         classes: The number of classes.
         inference: The topic model, if topics are used.
+        values: How many values its features have in all, if it has any.
 
     Attributes:
         weights: The layers' variables, in the order in which checkpoints hold them.
@@ -61,6 +64,7 @@ class Network:
         word_vectors: np.ndarray,
         classes: int,
         inference: TopicInference | None,
+        values: int = 0,
     ):
         self.inference = inference
         seeds = iter(np.random.default_rng([settings.seed, *topic_level.encode()]).integers(2**30, size=64).tolist())
@@ -104,10 +108,17 @@ class Network:
         shapes = [(None, None, min(settings.rank or width, width)), (None, None, topics), (None, topics)]
         self.encoder.build(shapes)
         shape = (None, self.encoder.compute_output_shape(shapes)[1] + width * self._mean_vector)
+        # The features' embeddings scale and shift what the text gives. Those that training never met stay at zero.
+        self._value_layers = []
+        if values:
+            table = keras.layers.Embedding(values, _VALUE_WIDTH, embeddings_initializer="zeros")
+            self._value_layers = [table, keras.layers.Dense(2 * shape[1], use_bias=False, kernel_initializer=glorot())]
+        for layer in self._value_layers:
+            layer.build((None, _VALUE_WIDTH))
         for layer in (*self.hidden, self.head):
             layer.build(shape)
             shape = layer.compute_output_shape(shape)
-        layers = (self.encoder, *self.hidden, self.head, *filter(None, [self.projection]))
+        layers = (self.encoder, *self.hidden, self.head, *filter(None, [self.projection]), *self._value_layers)
         self._variables = [weight for layer in layers for weight in layer.weights]
         self.weights = [weight.value for weight in self._variables]
 
@@ -144,6 +155,11 @@ class Network:
         if self._mean_vector:
             sums = tf.sparse.segment_sum(vectors, index, layout.rows, num_segments=layout.batch)
             features = tf.concat([features, WORD_NORM * tf.math.l2_normalize(sums, axis=1, epsilon=1e-3)], axis=1)
+        if self._value_layers and texts.cells is not None:
+            table, modulation = self._value_layers
+            embedded = texts.cells.sum(tf.gather(tf.convert_to_tensor(table.embeddings), texts.cells.ids))
+            scales, shifts = tf.split(modulation(embedded), 2, axis=1)
+            features += features * scales + shifts
         for layer in self.hidden:
             features = layer(features)  # Eq. 12
         return self.head(features if dropout_mask is None else features * dropout_mask)
@@ -158,16 +174,6 @@ class Network:
             self.encoder.limit_norms(max_norm)
         for layer in (*self.hidden, self.head):
             shrink_columns([layer.kernel.value], tf.norm(layer.kernel.value, axis=0), max_norm)
-
-
-def average_logits(each: Sequence[tf.Tensor], multi_label: bool) -> tf.Tensor:
-    """Returns the logits of the mean probability of some networks' `[batch, classes]` logits."""
-    if len(each) == 1:
-        return each[0]
-    logits = tf.stack(each)
-    if multi_label:
-        return tf.reduce_logsumexp(-tf.nn.softplus(-logits), 0) - tf.reduce_logsumexp(-tf.nn.softplus(logits), 0)
-    return tf.reduce_logsumexp(tf.nn.log_softmax(logits), 0)
 
 
 def _principal_axes(word_vectors: np.ndarray, count: int) -> np.ndarray:

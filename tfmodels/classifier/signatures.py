@@ -1,26 +1,28 @@
 """The served classifier: raw strings in, answers out."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.classifier.blend import DOUBT_FLOOR, DOUBT_POWER, LEAST_FAMILIARITY, Familiarity
-from tfmodels.classifier.calibration import Calibration
-from tfmodels.classifier.linear.terms import ServedTerms
-from tfmodels.classifier.network import Member, Texts, average_logits
-from tfmodels.layers.contextual import ContextualVectors
+from tfmodels.classifier.blend import DOUBT_FLOOR, LEAST_FAMILIARITY, doubt_powers
+from tfmodels.classifier.calibration import constant_name
+from tfmodels.classifier.fitting import Fitted
+from tfmodels.classifier.heads import Choice
+from tfmodels.classifier.network import Member, Texts
+from tfmodels.classifier.readings import Readings
+from tfmodels.classifier.served_terms import ServedTerms
+from tfmodels.text.features import Cells, FeatureReader
 from tfmodels.text.layout import column, true_places
-from tfmodels.text.pretrained import PretrainedVectors
 from tfmodels.text.spelling import Lexicon
 from tfmodels.text.tables import QuantizedTable, frozen
-from tfmodels.text.tokenizer import Tokens, tokenize
+from tfmodels.text.tokenizer import Tokens
 from tfmodels.text.vocabulary import UNKNOWN
-from tfmodels.topics.preprocessor import Preprocessor
+from tfmodels.topics.inference import TopicInference
 
 _TOPICS_SHOWN = 3
 _WORDS_OF_A_TOPIC = 5
@@ -70,44 +72,34 @@ class _Batch:
 class ServedClassifier:
     """The tokenizer, topic inference, networks, linear models and calibration, as functions to trace.
 
-    Args:
-        preprocessor: The vocabulary, topics and labels.
-        members: The networks.
-        linear: The linear models, by their names in the blend.
-        blend: The weights of those, and of the "network".
-        familiarity: None for a model that neither mends typos nor doubts unfamiliar texts.
-        calibration: The temperature and the thresholds.
-        pretrained: Where new words get their vectors.
-        contextual: The encoder whose states stand in for word vectors.
+    It knows only the public words. Any other is read as a new word.
 
     Attributes:
         module: Holds every variable and table. It holds no Keras object, which the C++ loader could not restore.
     """
 
-    def __init__(
-        self,
-        preprocessor: Preprocessor,
-        members: Sequence[Member],
-        linear: Mapping[str, Any],
-        blend: Mapping[str, float],
-        familiarity: Familiarity | None,
-        calibration: Calibration,
-        pretrained: PretrainedVectors | None,
-        contextual: ContextualVectors | None,
-    ):
-        self._preprocessor, self._blend, self._calibration = preprocessor, blend, calibration
-        self._multi_label, self._contextual = calibration.select_from is not None, contextual
-        self._networks, self._probe = [member.network for member in members], linear.get("probe")
+    def __init__(self, fitted: Fitted):
+        public, pretrained, contextual, blend = fitted.public, fitted.pretrained, fitted.encoder, fitted.blend
+        linear, familiarity = fitted.ensemble.linear, fitted.ensemble.familiarity
+        members = [
+            Member(fit.member.network, fit.member.word_vectors[public].astype("f")) for fit in fitted.ensemble.members
+        ]
+        self._preprocessor = preprocessor = fitted.preprocessor.keeping(public)
+        self._heads, self._blend, self._calibrations = fitted.heads, blend, fitted.calibrations
+        self._allowed, self._first = fitted.ensemble.allowed, next(iter(fitted.heads.targets))
+        self._networks, self._contextual = [member.network for member in members], contextual
         self._constants = [pair for network in self._networks for pair in network.constants()]
+        self._sentences, self._pieces = linear.get("sentences"), linear.get("pieces")
         self._bias = sum(blend[name] * linear[name].scores for name in ("prior", "offset") if name in linear)
-        self._inference = self._networks[0].inference
+        self._rare = ~fitted.shared[public]
+        self._inference = TopicInference.of(preprocessor.topic_model) if preprocessor.topic_model else None
         for network in self._networks:
             network.inference = self._inference
 
         self.module = module = tf.Module()
         real_words = pretrained.whole_words if pretrained and familiarity else ()
         module.lexicon = Lexicon(preprocessor.vocabulary, real_words, mend=familiarity is not None)
-        module.familiarity = frozen(familiarity.table) if familiarity else None
+        module.familiarity = frozen(familiarity.table[np.append(public, True)]) if familiarity else None
         module.pretrained = contextual.module if contextual else pretrained
         module.tables = [QuantizedTable(member.word_vectors) for member in members if not contextual]
         module.narrowed = [
@@ -117,66 +109,109 @@ class ServedClassifier:
         ]
         module.topics = self._inference
         module.terms = ServedTerms(linear["terms"], blend["terms"]) if "terms" in linear else None
+        module.features, module.evidence = None, None
+        if features := preprocessor.features:
+            evidence = np.zeros((features.size, len(fitted.heads.classes)), np.float32)
+            for (name, kind), span in features.spans.items():
+                evidence[span] = blend[key] * linear[key].evidence if (key := f"{kind} {name}") in linear else 0
+            module.features, module.evidence = FeatureReader(features), QuantizedTable(evidence)
 
-    def classify(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The `serving_default` signature. `calibrate` finds its three constants by their names."""
-        batch, labels, calibration = self._read(texts), self._preprocessor.labels, self._calibration
-        logits = self._logits(batch) / tf.constant(calibration.temperature, name="calibration_temperature")
-        probabilities = tf.sigmoid(logits) if self._multi_label else tf.nn.softmax(logits)
-        confidence, unfamiliar = tf.reduce_max(probabilities, axis=1), batch.familiarity < LEAST_FAMILIARITY
-        threshold = tf.constant(calibration.abstain_below, tf.float32, name="calibration_abstain_below")
+    def classify(self, texts: tf.Tensor, *columns: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The `serving_default` signature."""
+        readings = Readings.of(texts, self._preprocessor.tokenizer)
+        batch = self._read(readings.tokens)
+        logits = self._logits(batch, self._cells([readings.for_each(each) for each in columns]))
+        choices = self._heads.choose(logits, self._allowed)
+        answers, unfamiliar = dict[str, dict[str, tf.Tensor]](), batch.familiarity < LEAST_FAMILIARITY
+        for name in self._heads.broad_first:
+            answers[name] = self._answer(name, choices[name], unfamiliar, texts)
+            if name in self._heads.broader:
+                answers[name]["abstain"] |= answers[self._heads.broader[name]]["abstain"] | (
+                    answers[name]["label"] == ""
+                )
+        outputs = {**answers[self._first], "truncated": batch.tokens.truncated}
+        for name, own in answers.items() if len(answers) > 1 else ():
+            outputs |= {f"{name}_{key}": value for key, value in own.items() if key != "labels" or "selected" in own}
+        by_reading = {name: value for name, value in outputs.items() if not name.endswith("labels")}
+        return outputs | readings.choose(by_reading, lambda: self._as_trained(logits))
+
+    def _as_trained(self, logits: tf.Tensor) -> tf.Tensor:
+        """Returns the first target's probabilities, at a temperature that `calibrate` does not change."""
+        own = self._heads.split(logits)[self._first] / self._calibrations[self._first].temperature
+        return self._heads.targets[self._first].tensor_probabilities(own)
+
+    def _answer(self, name: str, choice: Choice, unfamiliar: tf.Tensor, texts: tf.Tensor) -> dict[str, tf.Tensor]:
+        target = self._heads.targets[name]
+        probabilities = target.tensor_probabilities(choice.logits / self._constant(name, "temperature"))
+        confidence = tf.reduce_max(probabilities, axis=1)
         outputs = {
-            "label": tf.gather(labels, tf.argmax(logits, axis=1)),
+            "label": tf.gather([*target.classes, ""], choice.label),
             "confidence": confidence,
-            "abstain": unfamiliar | (confidence < threshold),
+            "abstain": unfamiliar | (confidence < self._constant(name, "abstain_below")),
             "probabilities": probabilities,
-            "labels": tf.gather([labels], tf.zeros_like(batch.tokens.layout.lengths)),
-            "truncated": batch.tokens.truncated,
+            "labels": tf.gather([target.classes], tf.zeros_like(texts, tf.int32)),
         }
-        if self._multi_label:
-            thresholds = tf.constant(calibration.select_from, tf.float32, name="calibration_select_from")
-            outputs["selected"] = (probabilities >= thresholds) & column(~unfamiliar)
+        if target.multi_label:
+            outputs["selected"] = (probabilities >= self._constant(name, "select_from")) & column(~unfamiliar)
             outputs["abstain"] |= ~tf.reduce_any(outputs["selected"], axis=1)
         return outputs
 
-    def explain(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The `explain` signature. A token's weight is what it brings times the gradient of the label's log-odds."""
-        batch = self._read(texts)
+    def _constant(self, name: str, field: str) -> tf.Tensor:
+        """Returns a number of a target's calibration, under the name by which `calibrate` finds it."""
+        place = list(self._heads.targets).index(name)
+        return tf.constant(getattr(self._calibrations[name], field), tf.float32, name=constant_name(place, field))
+
+    def _cells(self, columns: Sequence[tf.Tensor]) -> Cells | None:
+        return self.module.features(columns) if columns else None
+
+    def explain(self, texts: tf.Tensor, *columns: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The `explain` signature, for the first target's label.
+
+        The weight of a token or a feature is what it brings times the gradient of the label's log-odds.
+        """
+        readings = Readings.of(texts, self._preprocessor.tokenizer)
+        columns = tuple(map(readings.for_each, columns))
+        batch, cells, features = self._read(readings.tokens), self._cells(columns), self._preprocessor.features
         layout, gates = batch.tokens.layout, tf.ones_like(batch.words.ids, tf.float32)
+        column_gates = [tf.ones_like(each, tf.float32) for each in columns]
         with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(gates)
-            logits = self._logits(batch, gates) / tf.constant(
-                self._calibration.temperature, name="calibration_temperature"
+            tape.watch([gates, *column_gates])
+            if cells:
+                cells = Cells(cells.ids, cells.shares * tf.stack([column_gates[owner] for owner in features.owners], 1))
+            logits = self._logits(batch, cells, gates)
+            label, own = (
+                self._heads.choose(logits, self._allowed)[self._first].label,
+                self._heads.split(logits)[self._first],
             )
-            label = tf.argmax(logits, axis=1)
-            chosen = tf.one_hot(label, logits.shape[1])
-            log_odds = tf.reduce_sum(logits * chosen, axis=1)
-            if not self._multi_label:
-                log_odds -= tf.reduce_logsumexp(logits - 1e9 * chosen, axis=1)
-        weights = tf.convert_to_tensor(tape.gradient(log_odds, gates))
-        places, shape = tf.stack([layout.rows, layout.positions], axis=1), [layout.batch, self._preprocessor.max_tokens]
-        return {
-            "label": tf.gather(self._preprocessor.labels, label),
+            own, target = own / self._constant(self._first, "temperature"), self._heads.targets[self._first]
+            log_odds = target.tensor_log_odds(own, tf.one_hot(label, len(target.classes)))
+        weights, *column_weights = map(tf.convert_to_tensor, tape.gradient(log_odds, [gates, *column_gates]))
+        places = tf.stack([layout.rows, layout.positions], axis=1)
+        shape = [layout.batch, self._preprocessor.tokenizer.max_tokens]
+        outputs = {
+            **{f"{name}_weight": each for name, each in zip(features.names, column_weights, strict=True)},
+            "label": tf.gather([*target.classes, ""], label),
             "tokens": tf.tensor_scatter_nd_update(tf.fill(shape, ""), places, batch.tokens.words),
             "weights": tf.scatter_nd(places, weights, shape),
             "topics": self._name_topics(batch.texts[0]),
             "truncated": batch.tokens.truncated,
         }
+        return readings.choose(outputs, lambda: self._as_trained(logits))
 
-    def features(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
+    def features(self, texts: tf.Tensor, *columns: tf.Tensor) -> dict[str, tf.Tensor]:
         """The `features` signature: what drift is measured by, over whole texts as they were typed."""
-        tokens = tokenize(texts, self._preprocessor.max_tokens, self._preprocessor.clean_mail)
+        tokens = self._preprocessor.tokenizer(texts)
         ids, layout = self.module.lexicon.exact(tokens.words), tokens.layout
-        ids = tf.where(ids <= np.count_nonzero(self._preprocessor.vocabulary.counts), ids, np.int64(UNKNOWN))
-        unknown = tf.math.unsorted_segment_sum(tf.cast(tf.equal(ids, UNKNOWN), tf.int32), layout.rows, layout.batch)
+        ids %= len(self._rare)  # other real words have the id after the last
+        unknown = tf.math.unsorted_segment_sum(tf.gather(self._rare.astype(np.int32), ids), layout.rows, layout.batch)
         topics = {"topics": self._inference.sentence_topics(ids, layout)} if self._inference else {}
-        return {"tokens": layout.lengths, "unknown": unknown, **topics}
+        values = self.module.features.describe(columns) if columns else {}
+        return {"tokens": layout.lengths, "unknown": unknown, **topics, **values}
 
-    def _read(self, texts: tf.Tensor) -> _Batch:
+    def _read(self, tokens: Tokens) -> _Batch:
         preprocessor = self._preprocessor
-        tokens = tokenize(texts, preprocessor.max_tokens, preprocessor.clean_mail)
         whole, exact = tokens.layout, self.module.lexicon.exact(tokens.words)
-        layout, opening = whole.first(preprocessor.opening or preprocessor.max_tokens)
+        layout, opening = whole.first(preprocessor.opening or preprocessor.tokenizer.max_tokens)
         # Most short texts have only known words, and are spared the third of the graph that deals with new ones.
         words = tf.cond(
             tf.reduce_min(exact % len(preprocessor.vocabulary)) > UNKNOWN,
@@ -203,7 +238,7 @@ class ServedClassifier:
 
     def _known_words(self, tokens: Tokens, ids: tf.Tensor, opening: tf.Tensor) -> _Words:
         distinct, index = tf.unique(opening if self._contextual else tf.gather(ids, opening))
-        spelt = tf.zeros([tokens.layout.batch, len(self._preprocessor.labels)])
+        spelt = tf.zeros([tokens.layout.batch, len(self._heads.classes)])
         return _Words(ids, ids, spelt, index, *self._stored(distinct))
 
     def _stored(self, ids: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
@@ -231,31 +266,37 @@ class ServedClassifier:
 
     def _spell(self, tokens: Tokens, ids: tf.Tensor, gates: tf.Tensor | None = None) -> tf.Tensor:
         if self.module.terms is None:
-            return tf.zeros([tokens.layout.batch, len(self._preprocessor.labels)])
+            return tf.zeros([tokens.layout.batch, len(self._heads.classes)])
         new = true_places(tf.equal(ids, UNKNOWN))
         words, rows = tf.gather(tokens.words, new), tf.gather(tokens.layout.rows, new)
         return self.module.terms.spell(
             words, rows, tokens.layout.batch, None if gates is None else tf.gather(gates, new)
         )
 
-    def _logits(self, batch: _Batch, gates: tf.Tensor | None = None) -> tf.Tensor:
+    def _logits(self, batch: _Batch, cells: Cells | None, gates: tf.Tensor | None = None) -> tf.Tensor:
         """Returns `[batch, classes]`. `[tokens]` gates scale what each token brings."""
         read = None if gates is None else column(tf.gather(gates, batch.opening))
         with keras.StatelessScope(self._constants):
-            each = [
-                network.logits(texts, gates=read) for network, texts in zip(self._networks, batch.texts, strict=True)
-            ]
-        logits = self._blend["network"] * average_logits(each, self._multi_label) + self._bias
+            pairs = zip(self._networks, batch.texts, strict=True)
+            each = [network.logits(texts._replace(cells=cells), gates=read) for network, texts in pairs]
+        logits = self._blend["network"] * self._heads.average(each) + self._bias
+        if cells:
+            logits += cells.sum(self.module.evidence(cells.ids))
         if self.module.terms is not None:
             spelt = batch.words.spelt if gates is None else self._spell(batch.tokens, batch.words.ids, gates)
             logits += self.module.terms(batch.words.ids, batch.tokens.layout, spelt, gates)
-        if self._probe is not None:
+        if self._pieces is not None:
+            sums = self.module.pretrained.sums(
+                tf.gather(batch.tokens.words, batch.opening), batch.texts[0].layout, read
+            )
+            logits += self._blend["pieces"] * self._pieces.serve(sums)
+        if self._sentences is not None:
             states, layout = batch.states if read is None else batch.states * read, batch.texts[0].layout
             sums = tf.math.unsorted_segment_sum(states, layout.rows, layout.batch)
-            logits += self._blend["probe"] * self._probe.serve(sums)
-        if self._multi_label or self.module.familiarity is None:
+            logits += self._blend["sentences"] * self._sentences.serve(sums)
+        if not (powers := doubt_powers(self._heads)).any() or self.module.familiarity is None:
             return logits
-        return logits * column(tf.maximum(batch.familiarity, DOUBT_FLOOR) ** DOUBT_POWER)
+        return logits * column(tf.maximum(batch.familiarity, DOUBT_FLOOR)) ** powers
 
     def _name_topics(self, texts: Texts) -> tf.Tensor:
         """Returns each text's leading topics by their top words, with "" for those that it hardly has."""

@@ -2,163 +2,226 @@
 
 import dataclasses
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfmodels.classifier import report
+from tfmodels.classifier.calibration import Goal
+from tfmodels.classifier.distillation import check_teacher
 from tfmodels.classifier.evaluation import (
     Evaluation,
     baseline_scores,
-    evaluate_outputs,
+    commonest_share,
+    evaluate_held_out,
     evaluate_rows,
     out_of_scope_scores,
 )
-from tfmodels.classifier.fitting import Fitted, fit_classifier
-from tfmodels.classifier.inputs.distillation import require_fitting_teacher
+from tfmodels.classifier.fitting import Fitted, Inherited, fit_classifier
+from tfmodels.classifier.importance import feature_gains, helpful_columns
 from tfmodels.classifier.signatures import ServedClassifier
-from tfmodels.classifier.training.rounds import held_out_rows
 from tfmodels.data import splits
 from tfmodels.data.audit import audit, require_classes
-from tfmodels.data.corpus import Corpus, Rows
+from tfmodels.data.corpus import Corpus, Part
 from tfmodels.errors import TfmodelsError, warn
 from tfmodels.exports.loading import ServedModel
+from tfmodels.exports.profile import SeenTexts, answer_keys, count_answers, profile_files
+from tfmodels.exports.targets import by_target
 from tfmodels.exports.writing import Servable, write_model
-from tfmodels.progress import timed
 from tfmodels.reports.tensorboard import Board
+from tfmodels.scoring.metrics import Answers
 from tfmodels.settings import ClassifierSettings, exportable
-from tfmodels.topics.records import Prepared, prepare
+from tfmodels.system.progress import timed
+from tfmodels.topics.dataset import Prepared, prepare, stored_order
 from tfmodels.topics.report import log_topics
-from tfmodels.training.run_folder import RunFolder
-from tfmodels.training.strategy import chief_first, is_chief
+from tfmodels.training.run_folder import RunFolder, Trained
+from tfmodels.training.strategy import agree, chief_first, input_context, is_chief
 
 _log = logging.getLogger(__name__)
 
-
 MOST_CLASSES = 10_000
+
+_LARGEST_VALIDATION_BY_DATE = 0.2  # of the rows, to get enough of them where there are few
+_FEWEST_BACKTESTED = 100
 
 
 def split(corpus: Corpus, settings: ClassifierSettings, *, test_fraction: float) -> Corpus:
     """Checks the rows, and sets validation and test rows aside."""
-    if settings.skip_empty:
-        corpus = without_empty_texts(corpus)
     require_classes(corpus)
-    if (classes := len({name for names in corpus.train.labels or () for name in names})) > MOST_CLASSES:
+    if (classes := sum(len(view.train.classes) for view in corpus.by_target.values())) > MOST_CLASSES:
         raise TfmodelsError(
             f"{corpus.name} has {classes:,} classes, and the limit is {MOST_CLASSES:,}. Is --label-column right? To "
             "find similar texts, use --model bhsg."
         )
-    if settings.teacher:
-        require_fitting_teacher(settings.teacher, corpus)
-    corpus = splits.split(
-        corpus, validation_fraction=settings.validation_share(len(corpus.train)), test_fraction=test_fraction
-    )
-    for finding in audit(corpus):
-        warn(finding)
-    sizes = (len(corpus.train), len(corpus.validation), len(corpus.test))
-    _log.info("%s training, %s validation and %s test rows.", *(f"{size:,}" for size in sizes))
+    by_date, share = None, settings.validation_fraction
+    if "date" in corpus.columns:
+        enough = min(settings.min_validation_rows / len(corpus.train), _LARGEST_VALIDATION_BY_DATE)
+        test_fraction *= not len(corpus.test)
+        by_date = splits.split_by_date(
+            corpus, validation_fraction=share and max(share, enough), test_fraction=test_fraction
+        )
+    share = settings.validation_share(len(corpus.train))
+    corpus = by_date or splits.split(corpus, validation_fraction=share, test_fraction=test_fraction)
+    corpus = check_teacher(settings.teacher, corpus) if settings.teacher else corpus
+    said: set[str] = set()
+    for view in corpus.by_target.values():
+        for finding in audit(view):
+            if finding not in said:
+                warn(f"{view.columns['label'][0]}: {finding}" if corpus.other_targets else finding)
+                said.add(finding)
+    validation = f"{len(corpus.validation):,} validation" if len(corpus.validation) else "no separate validation"
+    _log.info("%s training, %s and %s test rows.", f"{len(corpus.train):,}", validation, f"{len(corpus.test):,}")
     return corpus
-
-
-def without_empty_texts(corpus: Corpus) -> Corpus:
-    """Returns the corpus without its rows that have no text, and says how many there were."""
-    parts = {name: getattr(corpus, name) for name in ("train", "validation", "test")}
-    kept = {name: [row for row, text in enumerate(rows.texts) if text.strip()] for name, rows in parts.items()}
-    total = sum(map(len, parts.values()))
-    if len(corpus.train) and not kept["train"]:
-        raise TfmodelsError(f"The training texts of {corpus.name} hold no words. Is --text-column right?")
-    if not (empty := total - sum(map(len, kept.values()))):
-        return corpus
-    warn(f"{empty:,} of {total:,} rows have no text, and are left out.")
-    return dataclasses.replace(corpus, **{name: rows.take(kept[name]) for name, rows in parts.items()})
 
 
 def train(
     corpus: Corpus, settings: ClassifierSettings, run: RunFolder, strategy: tf.distribute.Strategy, folder: Path
-) -> dict[str, Any]:
-    """Trains, going on from the run's checkpoints. The chief writes the model to `folder` and returns its scores."""
+) -> Trained:
+    """Trains, going on from the run's checkpoints. The chief writes the model to `folder`, scores it and reports."""
     with timed("records"), chief_first(strategy):
         prepared = prepare(corpus, settings, run)
     with Board(run.tensorboard, enabled=is_chief(strategy)) as board:
         log_topics(board, prepared.preprocessor, settings)
-        fitted = fit_classifier(prepared, settings, run, strategy, board)
+        fitted = fit_classifier(prepared, settings, run, strategy, board, _inherit(corpus, settings, run, strategy))
         if not is_chief(strategy):
-            return {}
+            return Trained({})
         with timed("export"):
-            model = _write(fitted, prepared, settings, folder)
+            model = _export(fitted, prepared, settings, folder)
         with timed("scores"):
-            scored, evaluations, metrics = _score(model, fitted, corpus)
-        with timed("report"):
-            baseline = None
-            if evaluations and (run.reported or "test" in evaluations):
-                last = [*evaluations][-1]
-                tasks = [(corpus.train, corpus.test)] if last == "test" else _held_out_tasks(fitted, corpus)
-                baseline, scores = baseline_scores(tasks, evaluations[last])
-                metrics["baseline"] = {**scores, "split": last}
-            if run.reported:
-                report.log_results(board, fitted.preprocessor, fitted.fits[-1].member, evaluations, settings)
-                report.write_report(run, model, prepared, scored, evaluations, baseline, fitted.fits, metrics)
-        return metrics
+            results = [_score(view, fitted, name, corpus, run.reported) for name, view in by_target(model).items()]
+        if run.reported:
+            with timed("report"):
+                report.log_results(board, fitted, results, settings)
+                report.write_reports(run, prepared, results, fitted.ensemble.members)
+    metrics = results[0].metrics | ({"targets": {each.name: each.metrics for each in results}} if results[1:] else {})
+    judged = fitted.backtest or (None if len(corpus.test) else fitted.validation)
+    return Trained(metrics, judged.rows, judged.outputs) if judged else Trained(metrics)
 
 
-def serve(fitted: Fitted) -> ServedClassifier:
-    """Returns a fitted classifier as functions of raw texts."""
-    return ServedClassifier(
-        fitted.preprocessor,
-        [fit.member for fit in fitted.fits],
-        fitted.linear,
-        fitted.weights,
-        fitted.familiarity,
-        fitted.calibration,
-        fitted.pretrained,
-        fitted.contextual,
-    )
+def _inherit(
+    corpus: Corpus, settings: ClassifierSettings, run: RunFolder, strategy: tf.distribute.Strategy
+) -> Inherited:
+    """Reads the live version on the chief, whose machine has it."""
+    goals, tests, known = dict[str, Goal](), corpus.numbers(Part.TEST), 0
+    times = splits.group_dates(corpus.rows)[tests]
+    tests, times = tests[np.argsort(times, kind="stable")], np.sort(times)
+    if run.live and is_chief(strategy):
+        live = by_target(ServedModel(run.live, optimize=False))
+        first = next(iter(live.values()))
+        if not (settings.target_precision or settings.coverage):
+            goals = {name: Goal(**live.get(name, first).metadata["calibration"]["goal"]) for name in corpus.by_target}
+        for kind, value in dict.fromkeys(pair for goal in goals.values() for pair in goal.given.items()):
+            _log.info("Keeping the live version's %s of %g.", kind.replace("_", " "), value)
+        if Part.TEST in corpus.learned_later and (seen := SeenTexts.read(first)):
+            # Some texts recur, so the rows that it knows end where those that it has seen stop being the majority.
+            lead = np.cumsum(np.append(0, 2 * seen.saw(corpus.rows.take(tests).texts) - 1))
+            if (end := int(lead.argmax())) < len(tests):
+                known = int(np.searchsorted(times, times[max(min(end, len(tests) - _FEWEST_BACKTESTED), 0)]))
+    workers = input_context(strategy).num_input_pipelines
+    return Inherited(goals, tests[: round(agree(strategy, known) * workers)])
 
 
-def _write(fitted: Fitted, prepared: Prepared, settings: ClassifierSettings, folder: Path) -> ServedModel:
-    served, preprocessor = serve(fitted), fitted.preprocessor
+def _export(fitted: Fitted, prepared: Prepared, settings: ClassifierSettings, folder: Path) -> ServedModel:
+    corpus, profile = prepared.corpus, prepared.profile()
+    (first, own), *others = ((name, _describe_target(fitted, name, view)) for name, view in corpus.by_target.items())
+    if len(fitted.validation.rows):
+        outputs = fitted.validation.outputs[first]
+        profile |= count_answers(outputs["label"], outputs["abstain"])
     metadata = {
-        "labels": preprocessor.labels,
-        "multi_label": prepared.corpus.multi_label,
-        "columns": prepared.corpus.columns,
+        **own,
+        **({"other_targets": dict(others)} if others else {}),
+        "columns": corpus.columns,
+        "tokenizer": fitted.preprocessor.tokenizer.config,
         "vectors": fitted.pretrained.source if fitted.pretrained else "none",
-        "top_words": preprocessor.topics.get("top_words", []),
-        "blend": fitted.weights,
-        "calibration": dataclasses.asdict(fitted.calibration),
-        "learned_validation": settings.refit,
+        "top_words": fitted.preprocessor.topics.get("top_words", []),
         "settings": exportable(settings),
     }
+    served = ServedClassifier(fitted)
     signatures = {"serving_default": served.classify, "explain": served.explain, "features": served.features}
-    brief = {"label": ("label", "confidence", "abstain", "truncated")}
-    write_model(Servable(settings.kind, served.module, signatures, metadata, parts=brief), folder)
-    return ServedModel(folder)
+    seen = dataclasses.replace(
+        SeenTexts.of(corpus, fitted.ensemble.fold.learned), backtest=_backtest_marks(fitted, corpus)
+    )
+    files = seen.files() | profile_files(profile)
+    prefixes = ["", *(f"{name}_" for name in corpus.by_target if others)]
+    brief = {"label": ["truncated", *(each + name for each in prefixes for name in ("label", "confidence", "abstain"))]}
+    write_model(
+        Servable(settings.kind, served.module, signatures, metadata, files, brief, corpus.feature_names), folder
+    )
+    return ServedModel(folder, optimize=False)
 
 
-def _score(
-    model: ServedModel, fitted: Fitted, corpus: Corpus
-) -> tuple[dict[str, Rows], dict[str, Evaluation], dict[str, Any]]:
-    """Returns the validation and test rows, the answers to them, and their scores."""
-    labels, out_of_fold = model.metadata["labels"], len(fitted.rounds) > 1 and not len(corpus.validation)
-    rows = held_out_rows(fitted.rounds)
-    held_out = corpus.train.take(rows) if out_of_fold else corpus.validation.take(rows - len(corpus.train))
-    scored = {name: rows for name, rows in {"validation": held_out, "test": corpus.test}.items() if len(rows)}
-    evaluations = {}
-    for name, part in scored.items():
-        if name == "validation" and out_of_fold:  # the export has learned from these rows
-            evaluations[name] = evaluate_outputs(fitted.held_out, part, labels, corpus.multi_label)
-        else:
-            evaluations[name] = evaluate_rows(model, part)
-    metrics: dict[str, Any] = {name: evaluation.scores() for name, evaluation in evaluations.items()}
-    if out_of_fold:
-        metrics["validation"]["out_of_fold"] = True
-    if "test" in evaluations:
-        metrics["test"] |= out_of_scope_scores(model, evaluations["test"], corpus.out_of_scope)
-    return scored, evaluations, metrics
+def _backtest_marks(fitted: Fitted, corpus: Corpus) -> dict[float, bool]:
+    marks: dict[float, bool] = {}
+    for name, view in corpus.by_target.items():
+        if (backtest := fitted.backtest) and (view.parts[backtest.rows] == Part.TEST).any():
+            found = evaluate_held_out(backtest.outputs[name], backtest.rows, view, fitted.heads.targets[name])
+            marks.update(
+                zip(answer_keys(found.rows, view.columns["label"]), found.answers.correct.tolist(), strict=True)
+            )
+    return marks
 
 
-def _held_out_tasks(fitted: Fitted, corpus: Corpus) -> list[tuple[Rows, Rows]]:
-    """Returns the rows that each round learned from and held out, for the baseline to do the same."""
-    if len(corpus.validation):
-        return [(corpus.train, corpus.validation.take(fitted.rounds[-1].held_out - len(corpus.train)))]
-    return [(corpus.train.take(each.learned), corpus.train.take(each.held_out)) for each in fitted.rounds[:-1]]
+def _describe_target(fitted: Fitted, name: str, corpus: Corpus) -> dict[str, Any]:
+    """Returns the metadata that is one target's own, given its view of the corpus."""
+    target, held_out, validation = fitted.heads.targets[name], fitted.validation, None
+    if (corpus.parts[held_out.rows] < Part.TEST).any():
+        found = evaluate_held_out(held_out.outputs[name], held_out.rows, corpus, target)
+        validation = {"accuracy": float(found.answers.correct.mean()), "rows": len(found.rows)}
+        validation["commonest_class"] = commonest_share(found.rows.labels)
+    return {
+        "labels": target.classes,
+        "multi_label": target.multi_label,
+        **({"refines": fitted.heads.broader.get(name)} if fitted.heads.broader else {}),
+        "blend": {
+            key: round(float(weights[fitted.heads.spans[name].start]), 4) for key, weights in fitted.blend.items()
+        },
+        "calibration": dataclasses.asdict(fitted.calibrations[name]),
+        "validation": validation,
+    }
+
+
+def _score(model: ServedModel, fitted: Fitted, name: str, whole: Corpus, reported: bool) -> report.Results:
+    """Scores one target on the validation rows and on the test rows."""
+    corpus, target, evaluations, metrics = whole.by_target[name], fitted.heads.targets[name], {}, dict[str, Any]()
+    if model.metadata["validation"]:
+        held_out = fitted.validation
+        found = evaluate_held_out(held_out.outputs[name], held_out.rows, corpus, target)
+        is_exported = np.array_equal(fitted.ensemble.fold.held_out, held_out.rows)  # or it has gone on to learn them
+        evaluations["validation"] = evaluate_rows(model, found.rows) if is_exported else found
+        estimate = {} if is_exported else {"backtest" if corpus.learned_later else "out_of_fold": True}
+        metrics["validation"] = evaluations["validation"].scores() | estimate
+        if corpus.feature_names:
+            metrics["features"] = feature_gains(fitted, name, corpus)
+        if reported and corpus.spare_columns:
+            metrics["helpful_columns"] = helpful_columns(fitted, name, corpus)
+    if (backtest := fitted.backtest) and (corpus.parts[backtest.rows] == Part.TEST).any():
+        evaluations["test"] = evaluate_held_out(backtest.outputs[name], backtest.rows, corpus, target)
+        metrics["test"] = evaluations["test"].scores() | {"backtest": True}
+    elif not backtest and len(corpus.test):
+        tested = evaluations["test"] = evaluate_rows(model, corpus.test)
+        metrics["test"] = tested.scores() | out_of_scope_scores(model, tested, corpus.out_of_scope)
+    calibration, baseline = fitted.calibrations[name], None
+    metrics["calibration"] = {"threshold": calibration.abstain_below, "temperature": calibration.temperature}
+    if "test" in evaluations or (evaluations and reported):
+        baseline, metrics["baseline"] = _baseline(corpus, fitted, evaluations)
+    return report.Results(name, model, corpus, evaluations, baseline, metrics)
+
+
+def _baseline(corpus: Corpus, fitted: Fitted, evaluations: Mapping[str, Evaluation]) -> tuple[Answers, dict[str, Any]]:
+    """Returns the baseline's answers and scores on the test rows, or else on the validation rows."""
+    learned = [stored_order(corpus, part, 0) for part in (*corpus.learned_later, Part.TRAIN)]
+    tested = (
+        fitted.backtest.folds if fitted.backtest else [splits.Fold(np.concatenate(learned), corpus.numbers(Part.TEST))]
+    )
+    part, folds = ("test", tested) if "test" in evaluations else ("validation", fitted.validation.folds)
+    folds = [splits.Fold(*(rows[corpus.parts[rows] <= Part.TEST] for rows in fold)) for fold in folds]
+    features = fitted.preprocessor.features
+    plain = [n for (_, kind), span in features.spans.items() if kind != "words" for n in range(span.start, span.stop)]
+    columns = features.matrix(corpus.rows.features)[:, plain] if plain else None
+    answers, scores = baseline_scores(
+        corpus.rows, columns, [fold for fold in folds if len(fold.held_out)], evaluations[part]
+    )
+    return answers, {**scores, "split": part}

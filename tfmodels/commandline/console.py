@@ -6,15 +6,20 @@ import errno
 import gc
 import logging
 import os
+import shlex
+import shutil
 import sys
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from tfmodels.errors import TfmodelsError, TfmodelsWarning
+from tfmodels.errors import HeldError, TfmodelsError, TfmodelsWarning
+
+_Work = Callable[[argparse.Namespace], int | None]
 
 _RESUME = " Run the same command with --resume to go on."
 
@@ -27,8 +32,13 @@ def make_parser(name: str, description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Namespace) -> int:
-    """Calls a command and returns its exit status: its own, 2 for bad input, or 130 after Ctrl-C."""
+def command(parser: argparse.ArgumentParser, work: _Work) -> Callable[..., int]:
+    """Returns a command's `main`, which takes its arguments (by default, the process's) and returns its exit status."""
+    return lambda argv=None: run(work, parser.parse_intermixed_args(argv))
+
+
+def run(work: _Work, flags: argparse.Namespace) -> int:
+    """Calls a command and returns its exit status: 1 for a held model, 2 for bad input, 130 after Ctrl-C."""
     logger, handler = logging.getLogger("tfmodels"), _NoteHandler()
     level, propagate = logger.level, logger.propagate
     logger.addHandler(handler)
@@ -47,12 +57,16 @@ def run(command: Callable[[argparse.Namespace], int | None], flags: argparse.Nam
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _warning_printer(flags.verbose)
-            status = command(flags) or 0
+            status = work(flags) or 0
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
         _say(f"Interrupted.{_RESUME if hasattr(flags, 'resume') else ''}")
         return 130
+    except HeldError as error:
+        sys.stdout.flush()
+        _say(str(error).replace(": tfmodels ", f": {program('tfmodels')} "))
+        return 1
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
@@ -100,9 +114,29 @@ def _tensorflow_file_errors() -> tuple[type[Exception], ...]:
     return tuple(getattr(errors, f"{name}Error") for name in names) if errors else ()
 
 
+def program(name: str) -> str:
+    """Returns how to start a program of this environment, which need not be on the PATH."""
+    path = Path(sys.executable).with_name(name)
+    if shutil.which(name) == str(path) or not path.exists():
+        return name
+    return shlex.quote(os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path))
+
+
 def printable(text: str) -> str:
     """Returns text with the control characters that a terminal would obey written as escapes."""
     return "".join(repr(char)[1:-1] if char < " " or "\x7f" <= char <= "\x9f" else char for char in text)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Returns the lines of a table whose columns are as wide as their cells."""
+    cells = [list(map(printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def headed(lines: Sequence[tuple[str, str]]) -> str:
+    """Returns lines of a heading and a value, with the values under one another."""
+    return "\n".join(aligned([(name.ljust(9), value) for name, value in lines]))
 
 
 def _say(message: str) -> None:

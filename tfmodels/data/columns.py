@@ -2,44 +2,50 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tfmodels.data import names
-from tfmodels.data.label_cells import MARKS
+from tfmodels.data.copies import normalize
+from tfmodels.data.labels import MARKS, WITHDRAWN
+from tfmodels.data.readers import mail
 from tfmodels.data.readers.table import Cells, cell_text
-from tfmodels.data.splits import normalize
-from tfmodels.data.wording import listed
+from tfmodels.data.wording import discover_advice, listed
 from tfmodels.errors import TfmodelsError
 
 # A word, or two characters of a script without spaces. Dates, addresses and codes have none.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2}|(?<!\S)[^\s\d@/_]+(?!\S)")
-_DIGIT = re.compile(r"\d")
-_MAX_PATHS = 200
-_ADVICE = {"text": "repeat the flag to join several", "label": "repeat the flag if each holds some of a row's labels"}
+# A date, a time, a URL, a file's name, a long number, a year or a ticket's key.
+_CODE = re.compile(r"\d([/.-])\w+\1\d|\d:\d\d|://|\w\.[a-z]{3,4}$|\d[\dX]{4}|\b20\d\d\b|^[A-Z]+-\d+$")
+_FULL_NAME = re.compile(r"(?:[A-ZÀ-Þ][^\W\d_]*(?:[ '-]|[,.] ?)){1,3}[A-ZÀ-Þ][^\W\d_]*\.?")
+# Where labelling tools keep what people answered: "annotations.result.topic.value.choices", "topic.responses".
+_ANSWERS = re.compile(r"(annotations|completions)\..*\.(choices|taxonomy|label)|responses\..*\.value|.*\.responses")
+_LETTER = re.compile(r"[^\W\d_]")
+_MAX_PATHS, _UNNAMED = 200, 5
 
 
-@dataclass(eq=False)
 class Column:
-    """A column of the file, or a path through the lists of objects in one.
+    """A column of the file, or a path through the lists of objects in one, which is judged by a sample of its cells.
 
     Attributes:
-        index: Its place in a row.
-        name: Its name, or the whole path.
-        sample: Its cells in some rows, to judge it by.
         root: For a path, the name of the column that it starts in.
+        values: The sample as text, without its blank cells. `counts` has the distinct ones, in lower case.
+        repeats: Whether the values come from a small set, as labels do. It `is_varied` if there are several.
+        label_rank: How well its name fits labels, 0 being best. "Team name" fits as "Team" does.
+        holds_answers: Whether a cell lists the answer of each person who labelled the row.
     """
 
-    index: int
-    name: str
-    sample: list[Any]
-    root: str | None = None
-
-    @property
-    def is_path(self) -> bool:
-        """Whether it is a path."""
-        return self.root is not None
+    def __init__(self, index: int, name: str, sample: list[Any], root: str | None = None) -> None:
+        self.index, self.name, self.sample, self.root = index, name, sample, root
+        self.values = list(filter(None, (cell_text(cell).strip() for cell in sample)))
+        self.counts = Counter(value.casefold() for value in self.values)
+        self.repeats = 0 < 2 * len(self.counts) <= len(self.values)
+        self.is_varied = self.repeats and len(self.counts) > 1
+        self.is_mostly_blank = 2 * len(self.values) < len(sample)
+        rank = names.rank(re.sub(r"(?i)[ ._]?name$", "", name), names.LABEL)
+        self.label_rank = _UNNAMED if rank is None or (root and name != f"{root}.name") else rank
+        self.holds_answers = bool(_ANSWERS.fullmatch(name)) or (name == f"{root}.value" and _mentions_label(name))
 
     def cell(self, cells: Cells) -> Any:
         """Returns its cell in a row. That of a path is a list of all that the path leads to."""
@@ -48,54 +54,40 @@ class Column:
         return [value for path, value in _leaves(cells[self.index], self.root) if path == self.name]
 
     @functools.cached_property
-    def values(self) -> list[str]:
-        """The sample as text, without its blank cells."""
-        return list(filter(None, (cell_text(cell).strip() for cell in self.sample)))
-
-    @functools.cached_property
     def words(self) -> float:
         """The mean number of words in a value."""
         return sum(len(_WORD.findall(value[:200])) for value in self.values) / max(len(self.values), 1)
 
     @functools.cached_property
-    def variety(self) -> int:
-        """The number of distinct values."""
-        return len({value.casefold() for value in self.values})
-
-    def repeats(self) -> bool:
-        """Returns whether the values come from a small set, as labels do."""
-        return 0 < 2 * self.variety <= len(self.values)
-
-    def is_mostly_blank(self) -> bool:
-        """Returns whether over half of the cells are blank."""
-        return 2 * len(self.values) < len(self.sample)
-
     def is_identifier(self) -> bool:
-        """Returns whether it holds ids, dates or the like, by its name or by its values."""
-        is_coded = all(map(_DIGIT.search, self.values)) and self.variety == len(self.values) > 2
-        is_named = names.rank(self.name, names.OTHER) in (0, 1, 2) and not _mentions_label(self.name)
-        return is_named or (is_coded and self.words < 2)
+        """Whether it holds ids, dates or the like, by its name or by its values."""
+        is_coded = len(self.counts) == len(self.values) > 2 and self.share(re.compile(r"\d").search) == 1
+        return names.rank(self.name, names.OTHER) in (0, 1, 2) or (is_coded and self.words < 2)
+
+    def share(self, test: Callable[[str], Any]) -> float:
+        """Returns the share of its values that pass a test."""
+        return sum(bool(test(value[:200])) for value in self.values) / max(len(self.values), 1)
+
+    def is_a(self, kind: tuple[str, str]) -> bool:
+        """Returns whether its name fits the first of two patterns, or most of its distinct values fit the second."""
+        fitting = sum(bool(re.fullmatch(kind[1], value[:200])) for value in self.counts)
+        return fitting > 0.7 * len(self.counts) or bool(re.search(kind[0], " ".join(names.words(self.name))))
 
 
 class Columns:
-    """The columns of one file.
-
-    Args:
-        file: The file, as messages call it.
-        header: The columns' names.
-        sample: Rows to judge their content by.
-    """
+    """The columns of one file."""
 
     def __init__(self, file: str, header: Sequence[str], sample: Sequence[Cells]) -> None:
-        self._file = file
-        self._all = [
-            Column(i, name, [row[i] if i < len(row) else None for row in sample]) for i, name in enumerate(header)
-        ]
+        self.file = file
+        self._all = [Column(i, name, [row[i] if row[i:] else None for row in sample]) for i, name in enumerate(header)]
         self._paths = [path for column in self._all for path in _paths(column)]
-        self._nested = {path.index for path in self._paths}
+        self._nested = {self._all[path.index] for path in self._paths}
         self._by_name = {normalize(_numbered(column)): [column] for column in self._all}
         for column in (*self._all, *self._paths):
             self._by_name.setdefault(normalize(column.name), []).append(column)
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self._all)
 
     def __len__(self) -> int:
         return len(self._all)
@@ -113,17 +105,14 @@ class Columns:
 
     def find(self, given: str, flag: str, *, several: bool) -> list[Column]:
         """Returns the columns that a flag names, if it can take `several`, or else the one."""
-        found = self.matching(given)
+        if not (found := self.matching(given)):
+            choices = f"{_listed([*self._all, *self._paths])}, or its number from 1"
+            raise TfmodelsError(f"{self.file} has no column {given!r}. Give {flag} one of {choices}.")
         if len(found) > 1 and not several:
             numbers = " or ".join(str(column.index + 1) for column in found)
-            raise TfmodelsError(f"{self._file} has several columns named {given!r}. Give {flag} a number: {numbers}.")
+            raise TfmodelsError(f"{self.file} has several columns named {given!r}. Give {flag} a number: {numbers}.")
         if flag == "--label-column" and (inner := [path for path in self._paths if self._all[path.index] in found]):
-            raise TfmodelsError(f"{given!r} holds objects in {self._file}. Give {flag} a path: {_listed(inner)}.")
-        if not found:
-            choices = _listed([*self._all, *self._paths])
-            raise TfmodelsError(
-                f"{self._file} has no column {given!r}. Give {flag} one of {choices}, or its number from 1."
-            )
+            raise TfmodelsError(f"{given!r} holds objects in {self.file}. Give {flag} a path: {_listed(inner)}.")
         return found
 
     def recorded(self, chosen: Sequence[Column]) -> list[str]:
@@ -133,90 +122,157 @@ class Columns:
 
     def detect_text(self, taken: Sequence[Column]) -> list[Column]:
         """Returns the column of texts, after its subject or title if there is one, among those not `taken`."""
-        free = [column for column in self._all if column not in taken and column.index not in self._nested]
+        free = [column for column in self._all if column not in taken and column not in self._nested]
+        if set(mail.COLUMNS) <= {column.name for column in free}:
+            return [*self.named("subject"), *self.named("body")]
         free += [path for path in self._paths if path not in taken and not _best_named(free, names.TEXT)]
         if not free:
-            raise TfmodelsError(f"{self._file} has no column left for the text: its columns are {_listed(self._all)}.")
-        # "label_text" and "category_description" describe the label.
+            raise TfmodelsError(f"{self.file} has no column left for the text: its columns are {_listed(self._all)}.")
         worded = [column for column in free if _has_letters(column) and not _mentions_label(column.name)]
-        bodies = _best_named([column for column in worded if not column.is_path], names.TEXT)
-        headings = _best_named([c for c in worded if not _is_code(c) and not c.is_path], names.HEADING)
-        summaries = [c for c in worded if names.words(c.name)[-2:] == ["short", "description"] and c not in bodies]
-        headings = (summaries or headings)[:1]
-        unique = [column for column in worded if column.values and not column.is_identifier()]
+        named = [column for column in worded if not column.root and not _is_stock(column)]
+        summaries = [column for column in named if names.words(column.name)[-2:] == ["short", "description"]]
+        bodies = _best_named([column for column in named if column not in summaries], names.TEXT)
+        headings = (summaries or _best_named([column for column in named if not _is_terse(column)], names.HEADING))[:1]
+        unique = [column for column in worded if column.values and not column.is_identifier]
         prose = [column for column in unique if column.words >= 3]
-        rivals = [column for column in prose if column not in (*headings, *bodies) and not column.repeats()]
+        rivals = [column for column in prose if column not in (*headings, *bodies) and not column.repeats]
         if len(bodies) == 1:
-            (body,) = bodies
-            is_sparse = body.is_mostly_blank() and all(heading.is_mostly_blank() for heading in headings)
-            rivals = [column for column in rivals if not column.is_mostly_blank()]
-            if rivals and (is_sparse or _is_code(body)):
-                raise self._unclear("text", [*headings, body, *rivals])
-            return [*headings, body]
-        varied = [column for column in unique if not column.repeats()]
-        candidates = bodies or [*headings, *rivals] or prose or varied or unique or free
-        if len(candidates) > 1:
-            raise self._unclear("text", candidates)
-        return candidates
+            rivals = [column for column in rivals if not column.is_mostly_blank]
+            if not rivals or not (_is_terse(bodies[0]) or all(c.is_mostly_blank for c in (*headings, *bodies))):
+                return [*(headings or [rival for rival in rivals if _heads(rival, bodies[0])][:1]), *bodies]
+        found = bodies if bodies[1:] else [*headings, *bodies, *rivals] or _best_named(worded, names.TEXT) or prose
+        if len(found := found or [column for column in unique if not column.repeats] or unique or free) > 1:
+            raise TfmodelsError(self._question("text", found, "repeat the flag to join several"))
+        return found
 
     def detect_label(self, taken: Sequence[Column], *, required: bool) -> list[Column]:
         """Returns the label columns among those not `taken`. If none are evident: an error if required, else none."""
-        free = [c for c in (*self._all, *self._paths) if c not in taken and (c.is_path or c.index not in self._nested)]
+        free = [c for c in (*self._all, *self._paths) if c not in taken and c not in self._nested]
         # Of the columns that share a name, the fullest stands for all.
         fullest = {column.name: column for column in sorted(free, key=lambda column: len(column.values))}
-        filled = [column for column in free if column.values and fullest[column.name] is column]
-        ranks = {column: rank for column in filled if (rank := _label_rank(column)) is not None}
-        top = min(ranks.values(), default=None)
-        best = [column for column, rank in ranks.items() if rank == top]
-        possible = [column for column in filled if not column.is_identifier() and not column.is_path]
-        repeating = [column for column in possible if column.repeats()]
-        varied = [column for column in repeating if column.variety > 1]
-        marked = [column for column in possible if {value.casefold() for value in column.values} <= MARKS.keys()]
-        switching = sum(column.variety > 1 or len(column.values) < len(column.sample) for column in marked)
-        blank = [column for column in free if not column.values and names.rank(column.name, names.LABEL) == 0]
-        if required and blank and blank[0].name.casefold() == "label":
-            return blank[:1]
-        if not required:
-            is_pair = len(self._all) == 2 and all(names.rank(column.name, names.OTHER) is None for column in free)
-            candidates = [column for column in best if ranks[column] <= 2] or (repeating if is_pair else [])
-        elif switching > 1 + len(best) and set(best or varied) <= set(marked) and (top is None or top > 2):
+        own = [column for column in free if fullest[column.name] is column and not column.is_a(names.GUESS)]
+        possible = [column for column in own if column.values and _could_be_label(column)]
+        usual = [column for column in possible if not column.is_a(names.CIRCUMSTANCE) or len(self) == 2]
+        proper = [column for column in usual if column.label_rank == _UNNAMED and _has_proper_nouns(column, taken)]
+        people = [column for column in proper if column.share(_FULL_NAME.fullmatch) > 0.8]
+        found = _certain_labels(own) or _named_labels(usual, required=required)
+        if not found and required and (marked := _marked_labels(own, usual)):
             return marked
+        if not found and not set(only := _only_labels(usual, own)) <= set(proper if len(self) > 2 else people):
+            found = only if required or only[0].label_rank <= 2 or (len(self) == 2 and only[0].repeats) else []
+        if len(found) == 1 or not required:
+            return [column for column in free if len(found) == 1 and column.name == found[0].name]
+        offered = [column for column in possible if column.is_varied or column.label_rank < _UNNAMED]
+        choices = [column for column in own if column in (*found, *offered) and column not in people]
+        if set(choices) & {*found, *usual}:
+            trouble = self._question("label", choices, "repeat the flag if each holds some of a row's labels")
         else:
-            candidates = best or varied or repeating or [column for column in possible if column.words < 4] or blank
-        if len(candidates) == 1 and (doubt := candidates[0]) in best and not _fits_labels(doubt):
-            # A column called "label" that is filled in for only some rows is ordinary.
-            rivals = [] if doubt.is_path or (doubt.name.casefold() == "label" and doubt.variety < 200) else varied
-            named = [column for column in ranks if _fits_labels(column) and (rivals or ranks[column] <= 2)]
-            candidates = list(filter({doubt, *rivals, *named}.__contains__, filled))
-        if len(candidates) == 1:
-            return [column for column in free if column.name == candidates[0].name]
-        if required and candidates:
-            raise self._unclear("label", candidates)
-        if required:
-            raise TfmodelsError(
-                f"{self._file} has no column that looks like labels; its columns are {_listed(self._all)}. Name one "
-                "with --label-column, or check --separator. Texts without labels can train --model bhsg or btm."
+            trouble = f"{self.file} has no column that looks like labels. If it has one, name it with --label-column"
+            trouble += (
+                f", such as {_listed(choices)}." if choices else ", or check --separator." if len(self) < 2 else "."
             )
-        return []
+        raise TfmodelsError(f"{trouble}\n{discover_advice(self.file)}")
 
-    def _unclear(self, role: str, candidates: Sequence[Column]) -> TfmodelsError:
-        lines = [
-            f"Cannot tell which column of {self._file} holds the {role}: {_listed(candidates)}. "
-            f"Name it with --{role}-column; {_ADVICE[role]}."
-        ]
+    def _question(self, role: str, candidates: Sequence[Column], advice: str) -> str:
+        lines = [f"Cannot tell which column of {self.file} holds the {role}: {_listed(candidates)}. "]
+        lines[0] += f"Name it with --{role}-column; {advice}."
         for column in candidates[:30]:
             blank = 1 - len(column.values) / max(len(column.sample), 1)
             values = listed(list(dict.fromkeys(column.values))[:3]) or "no values"
             lines.append(f"  {listed([column.name])}: {blank:.0%} blank; {values}")
-        return TfmodelsError("\n".join(lines))
+        return "\n".join(lines)
+
+
+def _certain_labels(columns: Sequence[Column]) -> list[Column]:
+    """Returns what people answered in a labelling tool, or else the column "label", even if it is yet to be filled."""
+    answers = [c for c in columns if c.holds_answers and c.values and (c.repeats or c.words < 4)]
+    accepted = [c for c in columns if c.name == "accept" and any(isinstance(cell, list) for cell in c.sample)]
+    return answers or accepted or [c for c in columns if c.name.casefold() == "label" and len(c.counts) < 200]
+
+
+def _named_labels(usual: Sequence[Column], *, required: bool) -> list[Column]:
+    """Returns the columns that have a label's name and content, if one has a usual name such as "category"."""
+    fitting = [column for column in usual if column.label_rank < _UNNAMED and _fits_labels(column)]
+    best = min((column.label_rank for column in fitting), default=_UNNAMED)
+    return [column for column in fitting if best <= 2 and (required or column.label_rank == best)]
+
+
+def _marked_labels(columns: Sequence[Column], usual: Sequence[Column]) -> list[Column]:
+    """Returns the columns of 1 and 0 or the like, if the file has one for each label and nothing else like labels."""
+    marked = [c for c in columns if c.values and not c.root and not c.is_identifier and c.counts.keys() <= MARKS.keys()]
+    switching = [column for column in marked if len(column.counts) > 1 or len(column.values) < len(column.sample)]
+    return marked if switching[1:] and all(c in marked for c in usual if c.is_varied or c.label_rank < _UNNAMED) else []
+
+
+def _only_labels(usual: Sequence[Column], columns: Sequence[Column]) -> list[Column]:
+    """Returns what alone could be meant. That takes a label's name and content, or no other column that repeats."""
+    varied = [column for column in columns if column.is_varied and not column.root and not column.is_identifier]
+    if found := [column for column in usual if column.label_rank < _UNNAMED or column in varied]:
+        return found if set(varied) <= set(found) or (found[0].label_rank < _UNNAMED and _fits_labels(found[0])) else []
+    # Class numbers, a column that is yet to be filled, or a file that is too short for its values to repeat.
+    hinted = [column for column in columns if _mentions_label(column.name) and not column.root]
+    hinted = [column for column in hinted if not column.values or (column.is_identifier and _fits_labels(column))]
+    return hinted or [column for column in usual if not varied and (column.repeats or column.words < 4)]
+
+
+def _fits_labels(column: Column) -> bool:
+    kinds, rows = len(column.counts), len(column.values)
+    is_varied = (kinds > 1 or rows < 4) and (kinds < 0.9 * rows or rows < 20)
+    return is_varied and not column.is_mostly_blank and (column.repeats or column.words < 4)
+
+
+def _could_be_label(column: Column) -> bool:
+    """Returns whether it is no workflow status and, unless it has a label's name, no person, id, date or file."""
+    is_scattered = len(column.counts) > max(50, len(column.values) / 4)
+    is_other = column.root or is_scattered or column.is_identifier or column.is_a(names.PERSON)
+    is_plain = column.label_rank < _UNNAMED or not (is_other or column.share(_CODE.search) > 0.7)
+    return is_plain and not column.is_a(names.STATUS)
+
+
+def _has_proper_nouns(column: Column, texts: Sequence[Column]) -> bool:
+    """Returns whether its words have capitals and, unlike those of "Lost Card", are not in the texts without them."""
+    used = set(" ".join(column.counts).split())
+    spoken = (word for text in texts for value in text.values for word in value[:200].split())
+    return column.share(lambda value: value[0].isupper()) > 0.8 and 5 * len(used.intersection(spoken)) < len(used)
+
+
+def _has_letters(column: Column) -> bool:
+    return not column.values or column.share(_LETTER.search) > 0 or names.rank(column.name, names.TEXT) == 0
+
+
+def _is_stock(column: Column) -> bool:
+    """Returns whether a few values come again and again, as a form's choices do and people's own words do not."""
+    return 0 < len(column.counts) <= min(12, len(column.values) / 4) and column.name.casefold() != "text"
+
+
+def _is_terse(column: Column) -> bool:
+    """Returns whether the values are single words that repeat, or ids: no texts, whatever the name says."""
+    return column.words < 2 and (column.repeats or column.is_identifier)
+
+
+def _heads(column: Column, body: Column) -> bool:
+    """Returns whether it is a body's subject, in any language: it stands before it, and is a line of a sentence."""
+    is_line = column.share(lambda value: len(value) < 150 and "\n" not in value and not value.istitle()) > 0.9
+    return column.index < body.index and is_line and column.words < body.words and body.name.casefold() != "text"
+
+
+def _best_named(columns: Sequence[Column], role: names.Tiers) -> list[Column]:
+    """Returns those whose names fit a role best. Of nested fields that fit alike, the outer one is the row's own."""
+    ranks = {c: (rank, c.name.count(".")) for c in columns if (rank := names.rank(c.name, role)) is not None}
+    return [column for column, rank in ranks.items() if rank == min(ranks.values())]
+
+
+def _mentions_label(name: str) -> bool:
+    """Returns whether a name is like "label_text" or "category_id"."""
+    return not (names.LABEL[0] | names.LABEL[1]).isdisjoint(names.words(name)[:2])
 
 
 def _leaves(value: Any, path: str, depth: int = 12) -> Iterator[tuple[str, Any]]:
     """Yields the path and value of each field in nested lists of objects."""
     if isinstance(value, dict) and depth:
-        # Label Studio keeps annotations that were skipped, and names the question that each result answers.
+        # Label Studio names the question that each result answers. It and Argilla keep answers that were withdrawn.
         prefix = f"{path}.{value['from_name']}" if "from_name" in value else path
-        for key, inner in () if value.get("was_cancelled") else value.items():
+        for key, inner in () if value.get("was_cancelled") or value.get("status") in WITHDRAWN else value.items():
             yield from _leaves(inner, f"{prefix}.{key}", depth - 1)
     elif isinstance(value, list) and value and isinstance(value[0], dict) and depth:
         for item in value:
@@ -226,51 +282,12 @@ def _leaves(value: Any, path: str, depth: int = 12) -> Iterator[tuple[str, Any]]
 
 
 def _paths(column: Column) -> list[Column]:
-    found: dict[str, list[Any]] = {}
+    found: dict[str, list[Any]] = defaultdict(lambda: [[] for _ in column.sample])
     for row, cell in enumerate(column.sample):
         for path, value in _leaves(cell, column.name) if isinstance(cell, list) else ():
             if path != column.name and (path in found or len(found) < _MAX_PATHS):
-                if path not in found:
-                    found[path] = [[] for _ in column.sample]
                 found[path][row].append(value)
     return [Column(column.index, path, sample, column.name) for path, sample in found.items()]
-
-
-def _label_rank(column: Column) -> int | None:
-    """Returns how well a name fits labels. Of the paths, only those to a person's choices or to labels' names do."""
-    if column.root is not None:
-        if column.root in ("annotations", "completions") and column.name.endswith((".choices", ".label")):
-            return 2
-        return names.rank(column.root, names.LABEL) if column.name == f"{column.root}.name" else None
-    if column.name == "accept" and any(isinstance(cell, list) for cell in column.sample):
-        return 0  # Prodigy's choices.
-    return names.rank(column.name.removesuffix(".name"), names.LABEL)
-
-
-def _fits_labels(column: Column) -> bool:
-    is_few = len(column.values) < 20
-    is_varied = 1 < column.variety < 0.9 * len(column.values) or is_few
-    return not column.is_mostly_blank() and is_varied and (column.repeats() or column.words < 4)
-
-
-def _has_letters(column: Column) -> bool:
-    has_any = any(c.isalpha() for value in column.values for c in value[:200])
-    return has_any or not column.values or names.rank(column.name, names.TEXT) == 0
-
-
-def _is_code(column: Column) -> bool:
-    """Returns whether the values are single words that repeat, or ids: no texts, whatever the name says."""
-    return column.words < 2 and (column.repeats() or column.is_identifier())
-
-
-def _best_named(columns: Sequence[Column], role: names.Tiers) -> list[Column]:
-    ranks = [names.rank(column.name, role) for column in columns]
-    best = min((rank for rank in ranks if rank is not None), default=-1)
-    return [column for column, rank in zip(columns, ranks, strict=True) if rank == best]
-
-
-def _mentions_label(name: str) -> bool:
-    return any(word in names.LABEL[0] or word in names.LABEL[1] for word in names.words(name)[:2])
 
 
 def _numbered(column: Column) -> str:

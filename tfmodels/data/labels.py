@@ -1,8 +1,8 @@
-"""From label cells to label names: lists taken apart, and spellings of one name merged."""
+"""From a file's columns to label names: each row's cells gathered into one, and lists taken apart."""
 
 import ast
 import contextlib
-import dataclasses
+import itertools
 import logging
 import re
 import warnings
@@ -10,37 +10,112 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tfmodels.data.corpus import Rows
-from tfmodels.data.label_cells import MARKS, LabelCell, Names
-from tfmodels.data.splits import normalize
+from tfmodels.data.copies import normalize
+from tfmodels.data.readers.table import cell_text
 from tfmodels.data.wording import counted, listed
-from tfmodels.errors import warn
+from tfmodels.errors import TfmodelsError, warn
 
 logger = logging.getLogger(__name__)
 
+Names = tuple[str, ...]
+LabelCell = str | Names | None
+
+NO_LABEL = "\0"
+"""The cell of a row whose file says that no label applies, as zeros do. Any other blank row is just not labelled."""
+
+MARKS = {
+    **dict.fromkeys(("1", "1.", "1.0", "true", "yes", "y", "x", "✓"), True),
+    **dict.fromkeys(("0", "0.", "0.0", "false", "no", "n", ""), False),
+}
+WITHDRAWN = ("draft", "discarded")
+_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#SPILL!", "#CALC!", "#ERROR!", "#NV"}
 _NUMBER = r"-?\d{1,10}(?:\.\d{0,20})?"
 _ITEM = rf"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|{_NUMBER}"""
 # A list as Python, NumPy or JSON prints one into a cell: ['a', 'b'], ['a' 'b'], [1, 2], [] or {"choices": ["a"]}.
-_PRINTED_LIST = re.compile(rf"""(?:\{{["']choices["']:\s*)?(\[\s*(?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=\])))*+\])\}}?""")
+_PRINTED_LIST = re.compile(rf"""(?:\{{["']choices["']:\s*)?\[\s*((?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=\])))*+)\]\}}?""")
+
+
+def column_labels(cells: Iterable[Any], file: str) -> list[LabelCell]:
+    """Returns each cell as text, or as a tuple of texts if it is a list."""
+    distinct: dict[LabelCell, LabelCell] = {}
+    labels = [distinct.setdefault(label, label) for label in map(_label_cell, cells)]  # in memory once each
+    if errors := [label for label in labels if label in _ERRORS]:
+        warn(f"{file}: an error such as {errors[0]} is no label, and stands in {counted(len(errors), 'row')}.")
+    return [None if label in _ERRORS else label for label in labels]
+
+
+def agreed_labels(cells: Sequence[Any], states: Sequence[Any], file: str) -> list[LabelCell]:
+    """Returns the labels of cells that list each person's answer, where all agree whose state is not `WITHDRAWN`."""
+    answers = []
+    for cell, state in zip(cells, states, strict=True):
+        pairs = itertools.zip_longest(_as_tuple(_label_cell(cell, 2)), _as_tuple(_label_cell(state)))
+        answers.append({tuple(sorted(_as_tuple(each))) for each, how in pairs if each and how not in WITHDRAWN})
+    if disputed := sum(len(row) > 1 for row in answers):
+        warn(f"{file}: the annotations disagree in {counted(disputed, 'row')}, which were left without a label.")
+    return [row.pop() if len(row) == 1 else None for row in answers]
+
+
+def _as_tuple(cell: Any) -> tuple[Any, ...]:
+    return cell if isinstance(cell, tuple) else _items(m) if (m := _PRINTED_LIST.fullmatch(cell)) else (cell,)
+
+
+def _label_cell(cell: Any, depth: int = 1) -> Any:
+    """Returns a text, or tuples of them to some depth. A list that lies deeper is a path through a taxonomy."""
+    if isinstance(cell, str) and re.match(r"""\[?\{["']taxonomy""", cell):
+        cell = [list(_items(path)) for path in _PRINTED_LIST.finditer(cell)]
+    if not isinstance(cell, list):
+        return cell_text(cell)
+    return tuple(_label_cell(item, depth - 1) for item in cell) if depth else " / ".join(map(cell_text, cell))
+
+
+def combine_labels(header: Sequence[str], columns: Sequence[list[LabelCell]], file: str) -> list[LabelCell]:
+    """Returns the labels of several columns, which hold either names or, with a column for each label, marks."""
+    rows = list(zip(*columns, strict=True))
+    filled = [cell.strip().casefold() for row in rows for cell in row if isinstance(cell, str) and cell.strip()]
+    if len(set(header)) < len(header) or sum(cell in MARKS for cell in filled) <= 0.9 * len(filled):
+        lists = ([(cell,) if isinstance(cell, str) else cell for cell in row if cell is not None] for row in rows)
+        return [tuple(name for names in row for name in names) if row else None for row in lists]
+    # The columns "cats.fees" and "cats.cards" are the classes "fees" and "cards".
+    is_nested = len({name.rpartition(".")[0] for name in header}) == 1
+    classes = [name.rpartition(".")[2] for name in header] if is_nested else header
+    logger.info("%s has a column for each label: %s.", file, listed(classes))
+    labels: list[LabelCell] = []
+    for number, row in enumerate(rows, 1):
+        marks = [cell_text(cell).strip().casefold() for cell in row]
+        if odd := [mark for mark in marks if mark not in MARKS]:
+            raise TfmodelsError(f"{file}, data row {number}: expected 1 or 0; received {listed(odd)} as a label.")
+        marked = tuple(name for name, mark in zip(classes, marks, strict=True) if MARKS[mark])
+        labels.append(None if None in row or not any(marks) else marked or NO_LABEL)
+    return labels
+
+
+def accepted_labels(labels: list[LabelCell], answers: Sequence[Any], file: str) -> list[LabelCell]:
+    """Returns only the labels that were accepted, if `answers` are Prodigy's verdicts on them."""
+    verdicts = list(map(cell_text, answers))
+    if not any(verdicts) or not set(verdicts) <= {"accept", "reject", "ignore", ""}:
+        return labels
+    if "reject" in verdicts and len(asked := set(filter(None, labels))) == 1 and isinstance(name := asked.pop(), str):
+        logger.info("%s asks only about %r, so the rows that were rejected are the class 'not %s'.", file, name, name)
+        return [{"accept": name, "reject": f"not {name}"}.get(verdict) for verdict in verdicts]
+    if refused := len(verdicts) - verdicts.count("accept"):
+        logger.info("%s: the answer is not accept in %s, which have no label.", file, counted(refused, "row"))
+    pairs = list(zip(labels, verdicts, strict=True))
+    if any(isinstance(label, tuple) and label[1:] for label in labels):  # Then accepting none of them is an answer.
+        pairs = [(NO_LABEL if (label, verdict) == ((), "accept") else label, verdict) for label, verdict in pairs]
+    return [label if verdict == "accept" else None for label, verdict in pairs]
 
 
 def parse_labels(cells: Counter[LabelCell], separator: str | None) -> tuple[dict[LabelCell, Names], str | None]:
-    """Returns the names in each distinct cell, and the separator that was given or detected: "" for multi-hot lists.
-
-    Args:
-        cells: How often each cell occurs, over all the files of a corpus.
-        separator: The --label-separator flag, where "none" keeps every cell whole.
-    """
-    texts = {cell: count for cell, count in cells.items() if isinstance(cell, str) and cell.strip()}
+    """Returns the names in each labelled one of a file's cells, and the separator: as given ("none" too) or found."""
+    texts = {cell: count for cell, count in cells.items() if isinstance(cell, str) and cell.strip(NO_LABEL).strip()}
     if separator == "none":
         return _names(cells, {}), None
-    parsed = {text: _items(match[1]) for text in texts if (match := _PRINTED_LIST.fullmatch(text.strip()))}
+    parsed = {text: _items(match) for text in texts if (match := _PRINTED_LIST.fullmatch(text.strip()))}
     lists = {cell: cell for cell in cells if isinstance(cell, tuple) and cell} | parsed
     if _is_multi_hot(lists.values()):
         logger.info("The labels are lists of 0 and 1, so each class is named by its position, from 0.")
-        return _names(
-            cells, {cell: [str(i) for i, on in enumerate(row) if MARKS[on]] for cell, row in lists.items()}
-        ), ""
+        marked = {cell: tuple(str(i) for i, on in enumerate(row) if MARKS[on]) for cell, row in lists.items() if row}
+        return _names(cells, parsed) | marked, None
     if parsed:
         return _names(cells, parsed), None
     if texts.keys() >= {"-1", "0", "1", "2"} and all(text.isdecimal() for text in texts.keys() - {"-1"}):
@@ -56,42 +131,6 @@ def parse_labels(cells: Counter[LabelCell], separator: str | None) -> tuple[dict
     else:
         splits = []
     return _names(cells, {text: map(str.strip, text.split(separator)) for text in splits}), separator
-
-
-def merge_spellings(parts: Sequence[Rows]) -> list[Rows]:
-    """Returns the parts with each label in its commonest spelling in the first part that has it."""
-    chosen: dict[str, str] = {}
-    for rows in parts:
-        counts: Counter[str] = Counter()
-        for names, count in Counter(rows.labels or ()).items():
-            for name in names:
-                counts[name.strip()] += count
-        for name in sorted(counts, key=lambda name: (-counts[name], name)):
-            chosen.setdefault(normalize(name), name)
-    return _respell(parts, chosen)
-
-
-def match_spellings(rows: Rows, known: Sequence[str]) -> Rows:
-    """Returns the rows with labels spelled as in `known`, a model's labels, where only case or spacing differs."""
-    return _respell([rows], {normalize(name): name for name in known}, exact=frozenset(known))[0]
-
-
-def _respell(parts: Sequence[Rows], chosen: Mapping[str, str], exact: frozenset[str] = frozenset()) -> list[Rows]:
-    distinct = {names for rows in parts for names in rows.labels or ()}
-    used = {name for names in distinct for name in names}
-    spelled = {name: name if name in exact else chosen.get(normalize(name), name) for name in used}
-    # A space after each separator pads every label alike, which merges nothing.
-    sources = Counter(spelled.values())
-    merged = sorted(old for old, new in spelled.items() if old != new and (sources[new] > 1 or old.strip() != new))
-    if merged:
-        pairs = [f"{listed([old])} as {listed([spelled[old]])}" for old in merged[:5]]
-        more = f" and {len(merged) - 5:,} more" if len(merged) > 5 else ""
-        logger.info("Labels that differ only in case or spacing are one class: read %s%s.", ", ".join(pairs), more)
-    renamed = {names: tuple(dict.fromkeys(spelled[name] for name in names)) for names in distinct}
-    return [
-        rows if rows.labels is None else dataclasses.replace(rows, labels=[renamed[names] for names in rows.labels])
-        for rows in parts
-    ]
 
 
 def _parts(text: str, separator: str) -> list[str]:
@@ -114,27 +153,26 @@ def _detect_separator(texts: Mapping[str, int]) -> str | None:
         if evident >= max(2, rows / 2, sum(texts.values()) / 100):
             return separator
         if evident or len(lists) > max(5, len(texts) / 2):
-            warn(
-                f"Labels such as {listed(lists, 2)} were each read as one class. If they are lists, pass "
-                f"--label-separator '{separator}'."
-            )
+            advice = f"If they are lists, pass --label-separator '{separator}'."
+            warn(f"Labels such as {listed(lists, 2)} were each read as one class. {advice}")
             break
     return None
 
 
 def _names(cells: Iterable[LabelCell], parsed: Mapping[Any, Iterable[str]]) -> dict[LabelCell, Names]:
     names = {cell: parsed.get(cell, (cell,) if isinstance(cell, str) else cell or ()) for cell in cells}
-    return {cell: tuple(name for name in each if name.strip()) for cell, each in names.items()}
+    filled = {cell: tuple(name for name in each if name.strip()) for cell, each in names.items()}
+    return {cell: () if cell == NO_LABEL else each for cell, each in filled.items() if each}
 
 
-def _items(printed: str) -> Names:
+def _items(printed: re.Match[str]) -> Names:
     def unquote(item: str) -> str:
         # Escapes are Python's or JSON's, and JSON writes an emoji as a pair of them.
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(SyntaxError, ValueError):
             return ast.literal_eval(item).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return item[1:-1]
 
-    return tuple(unquote(item) if item[0] in "'\"" else item for item in re.findall(_ITEM, printed))
+    return tuple(unquote(item) if item[0] in "'\"" else item for item in re.findall(_ITEM, printed[1]))
 
 
 def _is_multi_hot(lists: Iterable[Names]) -> bool:

@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from tfmodels.data.copies import normalize
 from tfmodels.data.source import FileOptions
-from tfmodels.data.splits import normalize
 
 Tiers = Sequence[frozenset[str]]
 
@@ -27,17 +27,29 @@ TEXT = _tiers(
 LABEL = _tiers(
     "label labels",
     "category categories class classes classification intent intents topic topics target sentiment kategorie "
-    "categorie categoria etiqueta etiquette klasse classe категория метка 标签 类别",
+    "annotation categorie categoria etiqueta etiquette klasse classe категория метка 标签 类别",
     "tag tags type queue department team reason genre genres emotion polarity rating y choice",
 )
-HEADING = _tiers("", "subject title headline betreff titel titre objet asunto titulo assunto 标题", "summary")
+HEADING = _tiers("", "subject title headline betreff titel titre objet asunto titulo assunto 标题", "summary resumen")
 OTHER = _tiers(
-    "id key index uuid",
-    "date time timestamp created updated url upload annotator",
+    "id key index uuid identifier",
+    "date time timestamp created updated url upload annotator file filename confidence",
     "priority status agent author weight",
 )
-_EXAMPLES = frozenset(
-    {"examples", "patterns", "utterances", "samples", "phrases", "questions", "queries", "expressions", "texts"}
+# Other columns whose values repeat as labels do: a pattern for the words of their names, and one for their values.
+GUESS = r"\b(suggest\w*|predict\w*|pred)\b|^(ai|auto|llm|ml|model) (label|categ|class|intent|topic)", "$^"
+STATUS = (
+    r"\b(status|state|stage|resolution|estado|statut|stato|zustand)\b",
+    r"new|(re)?open(ed)?|to.?do|in.progress|on.hold|(a?waiting|pending|closed).*|done|(re)?solved|accept|reject|ignore",
+)
+CIRCUMSTANCE = (
+    r"\b(priority|urgency|severity|impact|channel|source|via|language|locale|country|weight)\b",
+    r"(\d\W*)?(low|normal|medium|high|urgent|critical|e?-?mail|phone|web|chat|portal|self.service|walk.in)",
+)
+PERSON = (
+    r"\b(agent|assignee|author|by|caller|contact|creator|customer|from|owner|reporter|requester|sender|to|user)"
+    r"(( \w+)? ?name)?$|^((first|last|full) )?name$",
+    r".*\w@\w.*",
 )
 
 
@@ -56,11 +68,6 @@ def rank(name: str, role: Tiers) -> int | None:
         if 0 < len(parts) <= 3 and parts[-1] in tier:
             return alone if len(parts) == 1 else last
     return None
-
-
-def names_examples(key: str) -> bool:
-    """Returns whether a key is one under which a label lists its examples, such as "training_phrases"."""
-    return not _EXAMPLES.isdisjoint(words(key)[-1:])
 
 
 def names_text(cell: str) -> bool:

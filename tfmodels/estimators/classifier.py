@@ -1,31 +1,44 @@
 """TopCNN and TopLSTM as a scikit-learn classifier."""
 
 import json
-import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from tfmodels.data.corpus import Corpus, Rows
-from tfmodels.errors import TfmodelsError
-from tfmodels.estimators.base import ExportedEstimator, as_texts, is_missing, settings_from
-from tfmodels.estimators.targets import Targets, read_targets, read_weights
-from tfmodels.exports.loading import METADATA_FILE, ServedModel
-from tfmodels.settings import DEFAULT_VECTORS, completed
+from tfmodels.data.corpus import Corpus, Part, Rows
+from tfmodels.errors import TfmodelsError, warn
+from tfmodels.estimators.base import ExportedEstimator, as_texts
+from tfmodels.estimators.tables import add_labels, is_table, read_as_fitted, read_new
+from tfmodels.estimators.targets import Targets, read_weights
+from tfmodels.exports.batching import is_missing
+from tfmodels.exports.loading import METADATA_FILE, ServedModel, inputs_of
+from tfmodels.exports.targets import metadata_by_target
+from tfmodels.system.quiet import load_tensorflow
 
-_SETTING_NAMES = {"n_topics": "topics", "random_state": "seed"}
+
+class Details(dict[str, np.ndarray]):
+    """A model's outputs by name, of which `pandas.DataFrame` can make a table."""
+
+    def keys(self) -> Any:
+        """Returns the names of those with one value for each text. pandas goes by this, and would refuse a matrix."""
+        return {name: None for name, values in self.items() if values.ndim == 1}.keys()
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TopicClassifier(ClassifierMixin, ExportedEstimator):
     """A text classifier that reads words together with their topics.
 
-    `y` holds one label for each text, of any one type. For multi-label data it holds a list or set of labels for each
-    text, or is a 0/1 matrix; `predict` answers in the same form. An argument left as None takes the preset's value.
+    `X` is a list of texts, or a DataFrame of the text, any date of creation, and features. `y` may be a DataFrame too,
+    with a column for each target. `predict` then gives a column for each, and `predict_proba` and `classes_` a list.
+
+    Otherwise `y` holds one label for each text, of any one type. For multi-label data it holds a list or set of labels
+    for each text, or is a 0/1 matrix; `predict` answers in the same form. An argument of None takes the preset's value.
 
     Args:
         model: "topcnn" or "toplstm".
@@ -38,6 +51,7 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
         class_weight: "balanced", or a weight for each label.
         target_precision: Abstain so that this share of the answers is right on validation rows.
         coverage: Abstain so that this share of validation rows is answered.
+        text_columns: Which columns of a DataFrame hold the text, if that is not evident.
         settings: Any other settings, by name.
         random_state: The seed.
 
@@ -47,34 +61,22 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
         calibration_: After `calibrate`, the threshold, coverage and precision "before" and "after" it.
     """
 
-    def __init__(
-        self,
-        *,
-        model: str = "topcnn",
-        preset: str = "default",
-        topic_level: str | None = None,
-        n_topics: int | None = None,
-        topic_embedding: str | None = None,
-        vectors: str | None = None,
-        epochs: int | None = None,
-        class_weight: str | Mapping[Any, float] | None = None,
-        target_precision: float | None = None,
-        coverage: float | None = None,
-        settings: Mapping[str, Any] | None = None,
-        random_state: Any = 0,
-    ):
-        self.model = model
-        self.preset = preset
-        self.topic_level = topic_level
-        self.n_topics = n_topics
-        self.topic_embedding = topic_embedding
-        self.vectors = vectors
-        self.epochs = epochs
-        self.class_weight = class_weight
-        self.target_precision = target_precision
-        self.coverage = coverage
-        self.settings = settings
-        self.random_state = random_state
+    _SETTING_NAMES: ClassVar = {"n_topics": "topics", "random_state": "seed"}
+    _other_targets = cast(Sequence[Targets], ())  # Annotated, it would be an argument.
+
+    model: str = "topcnn"
+    preset: str = "default"
+    topic_level: str | None = None
+    n_topics: int | None = None
+    topic_embedding: str | None = None
+    vectors: str | None = None
+    epochs: int | None = None
+    class_weight: str | Mapping[Any, float] | None = None
+    target_precision: float | None = None
+    coverage: float | None = None
+    text_columns: Sequence[str] | None = None
+    settings: Mapping[str, Any] | None = None
+    random_state: Any = 0
 
     def fit(
         self, X: Iterable[str], y: Any, sample_weight: Sequence[float] | None = None, *, unlabeled: Iterable[str] = ()
@@ -82,35 +84,44 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
         """Trains on texts and their labels. `unlabeled` texts go to the topic model, and to a teacher if any."""
         if self.model not in ("topcnn", "toplstm"):
             raise TfmodelsError(f"model must be topcnn or toplstm; received {self.model!r}.")
-        named = {_SETTING_NAMES.get(name, name): value for name, value in self.get_params(deep=False).items()}
-        by_class = named.pop("class_weight") if isinstance(self.class_weight, Mapping) else None
-        settings = settings_from(named, named.pop("settings"), named.pop("seed"))
+        by_class = self.class_weight if isinstance(self.class_weight, Mapping) else None
+        settings = self._make_settings(class_weight=self.class_weight if by_class is None else None)
 
-        texts = as_texts(X)
-        targets, labels = read_targets(y, len(texts))
-        rows = Rows(texts, labels, weights=read_weights(sample_weight, by_class, targets, labels))
-        extra = as_texts(unlabeled, "unlabeled")
-        self._fit(Corpus("y", rows, unlabeled=extra, multi_label=targets.form != "single"), settings)
+        corpus, targets = add_labels(read_new(X, self.text_columns), y, complete=True)
+        first, *others = targets.values()
+        rows = replace(corpus.rows, weights=read_weights(sample_weight, by_class, first, corpus.rows.labels) or ())
+        extra = Rows(as_texts(unlabeled, "unlabeled"))
+        parts = np.append(corpus.parts, [Part.UNLABELED if text.strip() else Part.UNUSED for text in extra.texts])
+        self._fit(replace(corpus, name="y", rows=Corpus.of("", rows, extra).rows, parts=parts.astype(int)), settings)
         self.__dict__.pop("calibration_", None)
         # The export remembers the labels' type, so that `load` answers as this estimator does.
-        metadata = {**self._model.metadata, "python_labels": targets.to_json()}
+        metadata = self._model.metadata
+        for own, each in zip((metadata, *metadata.get("other_targets", {}).values()), (first, *others), strict=True):
+            own["python_labels"] = each.to_json()
         self._files[METADATA_FILE] = json.dumps(metadata, indent=1).encode()
-        self._use(targets)
+        self._use([first, *others])
         return self
 
-    def predict(self, X: Iterable[str]) -> Any:
+    def predict(self, X: Any) -> Any:
         """Returns each text's label, even where the model abstains; for multi-label data, its selected labels."""
-        name = "selected" if self._model.metadata["multi_label"] else "label"
-        answers = self._run(X, outputs=[name])[name]
-        return answers if name == "label" else self._targets.from_flags(answers)
+        names = {prefix: "label" if each.form == "single" else "selected" for prefix, each in self._by_prefix().items()}
+        found, answers = self._run(X, outputs=[prefix + name for prefix, name in names.items()]), []
+        for prefix, each in self._by_prefix().items():
+            answers.append(
+                found[f"{prefix}label"] if each.form == "single" else each.from_flags(found[f"{prefix}selected"])
+            )
+        return np.stack([np.fromiter(column, object) for column in answers], axis=1) if answers[1:] else answers[0]
 
-    def predict_proba(self, X: Iterable[str]) -> np.ndarray:
+    def predict_proba(self, X: Any) -> Any:
         """Returns `[texts, classes]` calibrated probabilities."""
-        return self._run(X, outputs=["probabilities"])["probabilities"]
+        names = [f"{prefix}probabilities" for prefix in self._by_prefix()]
+        found = self._run(X, outputs=names)
+        return [found[name] for name in names] if names[1:] else found[names[0]]
 
-    def predict_details(self, X: Iterable[str]) -> dict[str, np.ndarray]:
-        """Returns the served outputs: label, confidence, abstain, probabilities, labels and truncated."""
-        return self._run(X)
+    def predict_details(self, X: Any) -> Any:
+        """Returns the served outputs as `Details`; for a DataFrame of several columns, as one with the same index."""
+        details = Details(self._run(X))
+        return type(X)(details, index=X.index) if is_table(X) else details
 
     def explain(self, X: Iterable[str]) -> dict[str, np.ndarray]:
         """Returns each text's label, tokens, their weights for that label, and topics. Rows end in "" and 0."""
@@ -136,14 +147,32 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
             coverage: The share of the texts to answer.
             threshold: The confidence below which to abstain.
         """
-        from tfmodels.upkeep.recalibration import Goal, recalibrate
+        from tfmodels.classifier.calibration import Goal
+        from tfmodels.upkeep.objections import Evidence
+        from tfmodels.upkeep.recalibration import recalibrate
 
         check_is_fitted(self)
-        goal, rows = Goal(target_precision, coverage, threshold), _partly_labelled(X, y)[1]
+        goal, traffic = (
+            Goal(target_precision, coverage, threshold),
+            Corpus.of("X", read_as_fitted(X, self._model.metadata)),
+        )
+        traffic = add_labels(traffic, y, complete=False)[0]
+        traffic = traffic.moved(traffic.numbers(Part.TRAIN), Part.TEST)
+        traffic = replace(traffic, out_of_scope=as_texts(out_of_scope, "out_of_scope"))
         with tempfile.TemporaryDirectory() as scratch:
-            source, target = self._unpack(os.path.join(scratch, "old")), Path(scratch, "new")
-            self.calibration_ = recalibrate(source, target, rows, as_texts(out_of_scope, "out_of_scope"), goal)
+            source, target = self._unpack(Path(scratch, "old")), Path(scratch, "new")
+            self.calibration_ = recalibrate(source, target, traffic, goal)
             self._adopt(ServedModel(target))
+        if len(traffic.test):
+            self._evidence = Evidence(traffic, traffic.numbers(Part.TEST))
+        elif self._evidence and (outputs := self._evidence.outputs):  # they were answered under the old threshold
+            own = metadata_by_target(self._model.metadata)
+            abstain = {
+                name: each["confidence"] < own[name]["calibration"]["abstain_below"] for name, each in outputs.items()
+            }
+            self._evidence = replace(
+                self._evidence, outputs={n: {**outputs[n], "abstain": abstain[n]} for n in outputs}
+            )
         return self
 
     def review(
@@ -157,11 +186,15 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
             find: "wrong" for labels that are probably wrong, or "next" for the texts most worth labelling.
             top: How many; by default, up to 100.
         """
-        from tfmodels.upkeep.review.rows import review
+        load_tensorflow()
+        from tfmodels.upkeep.review import review
 
-        targets, rows = _partly_labelled(X, y)
-        encoder = None if (self.settings or {}).get("vectors", self.vectors) == "none" else DEFAULT_VECTORS
-        found = review(rows, find, top, multi_label=targets.form != "single", encoder=encoder)
+        corpus, by_target = add_labels(read_new(X, self.text_columns), y, complete=False)
+        if len(by_target) > 1:
+            raise TfmodelsError("review takes one column of labels at a time.")
+        (targets,) = by_target.values()
+        encoder = None if (self.settings or {}).get("vectors", self.vectors) == "none" else "auto"
+        found = review(corpus, find, top, encoder)
         values, suggested = dict(zip(targets.names, targets.classes.tolist(), strict=True)), []
         for names in found.suggested:
             labels = [values[name] for name in names]
@@ -171,49 +204,48 @@ class TopicClassifier(ClassifierMixin, ExportedEstimator):
     def score(self, X: Iterable[str], y: Any, sample_weight: Sequence[float] | None = None) -> float:
         """Returns the share of texts whose label, or whole set of labels, is right."""
         predicted = self.predict(X)
+        if self._other_targets:
+            pairs = (zip(*rows, strict=True) for rows in zip(predicted, np.asarray(y, object), strict=True))
+            right = [
+                all(is_missing(b) or (set(a) == set(b) if isinstance(a, list) else a == b) for a, b in row)
+                for row in pairs
+            ]
+            return float(np.average(right, weights=sample_weight))
         if self._targets.form != "lists":
             return super().score(X, y, sample_weight)
         return float(np.average([set(a) == set(b) for a, b in zip(predicted, y, strict=True)], weights=sample_weight))
 
     def _run(self, X: Iterable[str], signature: str = "serving_default", outputs: Any = None) -> dict[str, np.ndarray]:
         """Returns a signature's outputs with labels of the user's type, and columns in the order of `classes_`."""
-        results = self._model.run(as_texts(X), signature, outputs)
-        if "label" in results:
-            places = {name: place for place, name in enumerate(self._targets.names)}
-            results["label"] = self.classes_[np.array([places[name] for name in results["label"]], int)]
-        if "labels" in results:
-            results["labels"] = np.tile(self.classes_, (len(results["labels"]), 1))
-        served = self._model.metadata["labels"]
-        columns = [served.index(name) if name in served else -1 for name in self._targets.names]
-        for name in results.keys() & {"probabilities", "selected"}:  # a matrix's all-zero class is never served
-            results[name] = np.pad(results[name], [(0, 0), (0, 1)])[:, columns]
+        model = self._model
+        results = model.run(inputs_of(model, read_as_fitted(X, model.metadata)), signature, outputs)
+        served = [own["labels"] for own in metadata_by_target(model.metadata).values()]
+        pairs = dict(zip(self._by_prefix(), zip(self._by_prefix().values(), served, strict=True), strict=True))
+        for prefix, (targets, labels) in (pairs | {"": (self._targets, served[0])}).items():
+            targets.translate(results, prefix, labels)
         return results
 
-    def _use(self, targets: Targets) -> None:
-        self._targets, self.classes_ = targets, targets.classes
+    def _by_prefix(self) -> dict[str, Targets]:
+        """Returns the targets by what the names of their outputs begin with."""
+        served = metadata_by_target(self._model.metadata)
+        names = [f"{name}_" for name in served] if self._other_targets else [""]
+        return dict(zip(names, [self._targets, *self._other_targets], strict=True))
+
+    def _use(self, targets: Sequence[Targets]) -> None:
+        self._targets, *self._other_targets = targets
+        self.classes_: Any = [each.classes for each in targets] if self._other_targets else self._targets.classes
 
     @classmethod
     def _from_model(cls, model: ServedModel) -> Self:
-        estimator, metadata = super()._from_model(model), model.metadata
-        plain = {"classes": metadata["labels"], "form": "lists" if metadata["multi_label"] else "single"}
-        estimator._use(Targets.from_json(metadata.get("python_labels", plain)))
-        others = completed(metadata["settings"])
-        names = estimator.get_params(deep=False).keys() - {"settings"}
-        arguments = {name: others.pop(_SETTING_NAMES.get(name, name)) for name in names}
-        return estimator.set_params(**arguments, settings=others)
+        estimator, described = super()._from_model(model), model.metadata
+        each = [described, *described.get("other_targets", {}).values()]
+        plain = [{"classes": own["labels"], "form": "lists" if own["multi_label"] else "single"} for own in each]
+        estimator._use(
+            [Targets.from_json(own.get("python_labels", other)) for own, other in zip(each, plain, strict=True)]
+        )
+        return estimator
 
-
-def _partly_labelled(X: Iterable[str], y: Any) -> tuple[Targets, Rows]:
-    """Returns the classes in `y`, and rows in which a missing or empty label is no label."""
-    texts = as_texts(X)
-    if y is None:
-        return Targets(np.zeros(0, object), "single"), Rows(texts)
-    if isinstance(y, str | bytes) or not isinstance(y, Iterable) or hasattr(y, "toarray") or getattr(y, "ndim", 1) > 1:
-        targets, labels = read_targets(y, len(texts))
-        return targets, Rows(texts, labels)
-    if len(values := list(y)) != len(texts):
-        raise TfmodelsError(f"X has {len(texts):,} texts but y has {len(values):,} labels.")
-    given = {row: value for row, value in enumerate(values) if not (is_missing(value) or str(value) == "")}
-    targets, labels = read_targets(list(given.values()), len(given))
-    by_row = dict(zip(given, labels, strict=True))
-    return targets, Rows(texts, [by_row.get(row, ()) for row in range(len(texts))])
+    def _inherit(self, goal: Mapping[str, Any]) -> None:
+        if goal and not self._model.metadata["calibration"]["goal"]:
+            warn(f"As in the live version, the threshold is now set for {goal}. Give fit or calibrate another goal.")
+            self.calibrate(**goal)

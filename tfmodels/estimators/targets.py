@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tfmodels.errors import TfmodelsError
-from tfmodels.estimators.base import is_missing
+from tfmodels.exports.batching import is_missing
 
 _Labels = list[tuple[str, ...]]
 
@@ -27,6 +27,18 @@ class Targets:
     def from_flags(self, selected: np.ndarray) -> Any:
         """Returns `[texts, classes]` flags in the form of `y`."""
         return selected.astype(int) if self.form == "matrix" else [self.classes[row].tolist() for row in selected]
+
+    def translate(self, outputs: dict[str, np.ndarray], prefix: str, served: Sequence[str]) -> None:
+        """Gives this target's outputs labels of the user's type, and columns in the order of `classes`."""
+        if (name := f"{prefix}label") in outputs:
+            places = {label: place for place, label in enumerate(self.names)}
+            chosen = np.array([places.get(label, -1) for label in outputs[name]], int)
+            outputs[name] = self.classes[chosen] if (chosen >= 0).all() else np.append(self.classes, [None])[chosen]
+        if (name := f"{prefix}labels") in outputs:
+            outputs[name] = np.tile(self.classes, (len(outputs[name]), 1))
+        columns = [served.index(label) if label in served else -1 for label in self.names]
+        for name in outputs.keys() & {f"{prefix}probabilities", f"{prefix}selected"}:
+            outputs[name] = np.pad(outputs[name], [(0, 0), (0, 1)])[:, columns]  # An all-zero class is never served.
 
     def to_json(self) -> dict[str, Any]:
         """Returns what `from_json` takes. Classes of a type that JSON lacks come back as their names."""
@@ -71,7 +83,10 @@ def read_targets(y: Any, count: int) -> tuple[Targets, _Labels]:
 
 
 def read_weights(
-    sample_weight: Sequence[float] | None, by_class: Mapping[Any, float] | None, targets: Targets, labels: _Labels
+    sample_weight: Sequence[float] | None,
+    by_class: Mapping[Any, float] | None,
+    targets: Targets,
+    labels: Sequence[tuple[str, ...]],
 ) -> list[float] | None:
     """Returns each row's sample weight times the largest weight among its classes, or None if there are no weights."""
     if sample_weight is None and by_class is None:

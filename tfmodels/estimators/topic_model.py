@@ -2,22 +2,23 @@
 
 import io
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from tfmodels.data.corpus import Corpus, Rows
-from tfmodels.estimators.base import ExportedEstimator, as_texts, settings_from
+from tfmodels.estimators.base import ExportedEstimator, as_texts
 from tfmodels.exports.loading import ServedModel
-from tfmodels.quiet import load_tensorflow
-from tfmodels.settings import completed
+from tfmodels.system.quiet import load_tensorflow
 
 if TYPE_CHECKING:
     from tfmodels.layers.text_topics import TextTopics
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BitermTopicModel(TransformerMixin, ExportedEstimator):
     """Topics of short texts, learned from pairs of nearby words (Yan et al., 2013).
 
@@ -34,23 +35,16 @@ class BitermTopicModel(TransformerMixin, ExportedEstimator):
         coherence_: `[topics]`, the mean NPMI of those words in the training texts.
     """
 
-    def __init__(
-        self,
-        *,
-        n_topics: int = 20,
-        max_iter: int = 200,
-        settings: Mapping[str, Any] | None = None,
-        random_state: Any = 0,
-    ):
-        self.n_topics = n_topics
-        self.max_iter = max_iter
-        self.settings = settings
-        self.random_state = random_state
+    _SETTING_NAMES: ClassVar = {"n_topics": "topics", "max_iter": "topic_sweeps", "random_state": "seed"}
+
+    n_topics: int = 20
+    max_iter: int = 200
+    settings: Mapping[str, Any] | None = None
+    random_state: Any = 0
 
     def fit(self, X: Iterable[str], y: Any = None) -> Self:
         """Learns topics from texts. `y` is ignored."""
-        named = {"model": "btm", "topics": self.n_topics, "topic_sweeps": self.max_iter}
-        self._fit(Corpus("X", Rows(as_texts(X))), settings_from(named, self.settings, self.random_state))
+        self._fit(Corpus.of("X", Rows(as_texts(X))), self._make_settings(model="btm"))
         return self
 
     def transform(self, X: Iterable[str]) -> np.ndarray:
@@ -64,31 +58,24 @@ class BitermTopicModel(TransformerMixin, ExportedEstimator):
         topics are those of `transform`.
         """
         load_tensorflow()
-        from tfmodels.btm.parameters import TopicModel
         from tfmodels.layers.text_topics import TextTopics
+        from tfmodels.text.tokenizer import Tokenizer
+        from tfmodels.topics.model import TopicModel
 
-        settings = completed(self._model.metadata["settings"])
-        # The first release stored only the words that have topics.
-        stored = self._files.get("assets.extra/vocabulary.txt")
-        words = stored.decode().split("\n") if stored else ["", *self.vocabulary_]
+        settings = self._model.metadata["settings"]
+        stored = self._files[f"assets.extra/{self._model.metadata['vocabulary']}"]
+        words = ["", *filter(None, stored.decode().split("\n"))]
         rows = {word: row for row, word in enumerate(words)}
         phi = np.zeros((len(words), len(self.components_)), np.float32)
         phi[[rows[word] for word in self.vocabulary_]] = self.components_.T
         theta = self.transform([""])[0]
         model = TopicModel(theta, phi, settings["topic_window"])
-        return TextTopics(words, model, settings["max_tokens"], settings["clean_mail"])
+        return TextTopics(words, model, Tokenizer.from_config(self._model.metadata["tokenizer"]))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Returns the names of the columns of `transform`."""
         check_is_fitted(self)
         return np.array([f"topic_{topic}" for topic in range(len(self.top_words_))], dtype=object)
-
-    @classmethod
-    def _from_model(cls, model: ServedModel) -> Self:
-        others = completed(model.metadata["settings"])
-        named = {"n_topics": "topics", "max_iter": "topic_sweeps", "random_state": "seed"}
-        arguments = {argument: others.pop(setting) for argument, setting in named.items()}
-        return super()._from_model(model).set_params(**arguments, settings=others)
 
     def _adopt(self, model: ServedModel) -> None:
         super()._adopt(model)

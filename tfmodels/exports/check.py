@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,14 +49,14 @@ def check_model(path: str | os.PathLike[str]) -> None:
     _check_outputs(folder, metadata["signatures"])
 
 
-def signature_inputs(signature: str, texts: Sequence[bytes]) -> list[bytes]:
-    """Returns `texts` as the signature takes them."""
-    if signature != EXAMPLES_SIGNATURE:
-        return list(texts)
+def trial_inputs(signature: Mapping[str, Any], texts: Sequence[bytes]) -> dict[str, list[bytes]]:
+    """Returns `texts` as a SignatureDef takes them. They stand in for any features too."""
+    if list(signature["inputs"]) != [EXAMPLES_SIGNATURE]:
+        return {name: list(texts) for name in signature["inputs"]}
     examples = [tf.train.Example() for _ in texts]
     for example, text in zip(examples, texts, strict=True):
         example.features.feature["text"].bytes_list.value.append(text)
-    return [example.SerializeToString() for example in examples]
+    return {EXAMPLES_SIGNATURE: [example.SerializeToString() for example in examples]}
 
 
 def all_nodes(graph: Any) -> Iterator[Any]:
@@ -105,8 +105,9 @@ def _check_outputs(folder: Path, signatures: dict[str, Any]) -> None:
     trials = [(name, batch) for name in sorted(signatures, key=EXAMPLES_SIGNATURE.__eq__) for batch in _BATCHES]
     calls = []
     for name, batch in trials:
-        feed, fetches = tensor_names(signatures[name])
-        calls.append((feed, [text.hex() for text in signature_inputs(name, batch)], fetches))
+        feeds, fetches = tensor_names(signatures[name])
+        inputs = trial_inputs(signatures[name], batch)
+        calls.append((feeds, {source: [cell.hex() for cell in cells] for source, cells in inputs.items()}, fetches))
     widths: dict[tuple[str, str], list[int]] = {}
     for (name, batch), shapes in zip(trials, _run_apart(folder, calls), strict=True):
         for output, shape in shapes.items():

@@ -20,10 +20,13 @@ from typing import cast
 
 import numpy as np
 
+Columns = Mapping[str, Sequence[bytes]]
+
 # The tensorflow-text kernels that every server since 2.14 links. A model that needs others must fail here too.
 _TEXT_LIBRARIES = (
     "normalize_ops",
     "regex_split_ops",
+    "sentencepiece_tokenizer",
     "unicode_script_tokenizer",
     "whitespace_tokenizer",
     "whitespace_tokenizer_v2",
@@ -148,32 +151,36 @@ class Session:
             library.TF_DeleteSessionOptions(options)
         weakref.finalize(self, _delete, self._session, self._graph).atexit = False
 
-    def function(self, feed: str, fetches: Mapping[str, str]) -> Callable[[Sequence[bytes]], dict[str, np.ndarray]]:
-        """Returns a function from texts, for the tensor named `feed`, to the tensors that `fetches` names.
+    def function(
+        self, feeds: Mapping[str, str], fetches: Mapping[str, str]
+    ) -> Callable[[Columns], dict[str, np.ndarray]]:
+        """Returns a function from strings, for the tensors that `feeds` names, to the tensors that `fetches` names.
 
         The graph leaves the processor's caches cold, so all that can be done beforehand is done here.
         """
         library, size, count = _library(), _STRING_BYTES, len(fetches)
-        source, targets = self._find([feed]), self._find(list(fetches.values()))
+        sources, targets = self._find(list(feeds.values())), self._find(list(fetches.values()))
         readers = [(name, _reader(library, port)) for name, port in zip(fetches, targets, strict=True)]
-        one_size, one_tensor, all_tensors = c_int64 * 1, c_void_p * 1, c_void_p * count
+        one_size, all_inputs, all_results = c_int64 * 1, c_void_p * len(feeds), c_void_p * count
 
-        def run(texts: Sequence[bytes]) -> dict[str, np.ndarray]:
-            tensor = library.TF_AllocateTensor(_STRING, one_size(len(texts)), 1, size * len(texts))
-            feeds, results, status = one_tensor(tensor), all_tensors(), library.TF_NewStatus()
+        def run(columns: Columns) -> dict[str, np.ndarray]:
+            inputs, results, status = all_inputs(), all_results(), library.TF_NewStatus()
             try:
-                cells = library.TF_TensorData(tensor)
-                ctypes.memset(cells, 0, size * len(texts))
-                for row, text in enumerate(texts):
-                    library.TF_StringAssignView(cells + size * row, text, len(text))
+                for place, name in enumerate(feeds):
+                    texts = columns[name]
+                    inputs[place] = library.TF_AllocateTensor(_STRING, one_size(len(texts)), 1, size * len(texts))
+                    cells = library.TF_TensorData(inputs[place])
+                    ctypes.memset(cells, 0, size * len(texts))
+                    for row, text in enumerate(texts):
+                        library.TF_StringAssignView(cells + size * row, text, len(text))
                 library.TF_SessionRun(
-                    self._session, None, source, feeds, 1, targets, results, count, None, 0, None, status
+                    self._session, None, sources, inputs, len(feeds), targets, results, count, None, 0, None, status
                 )
                 library.check(status)
                 return {name: read(results[place]) for place, (name, read) in enumerate(readers)}
             finally:
                 library.TF_DeleteStatus(status)
-                for owned in (tensor, *results[:]):
+                for owned in (*inputs[:], *results[:]):
                     library.TF_DeleteTensor(owned)  # which passes over a null
 
         return run
@@ -243,12 +250,13 @@ def _read_string(library: _Library, address: int) -> bytes:
 
 
 def _report_shapes(folder: str) -> None:
-    """Reads a JSON list of feeds, texts in hexadecimal and fetches; prints their outputs' shapes or an error."""
+    """Reads a JSON list of feeds, strings in hexadecimal and fetches; prints their outputs' shapes or an error."""
     try:
         # Optimising each signature would take longer than all the rest, and changes no shape.
         session, shapes = Session(folder, optimize=False), []
-        for feed, texts, fetches in json.load(sys.stdin):
-            outputs = session.function(feed, fetches)([bytes.fromhex(text) for text in texts])
+        for feeds, columns, fetches in json.load(sys.stdin):
+            inputs = {name: list(map(bytes.fromhex, cells)) for name, cells in columns.items()}
+            outputs = session.function(feeds, fetches)(inputs)
             shapes.append({name: output.shape for name, output in outputs.items()})
         print(json.dumps({"shapes": shapes}))
     except SessionError as error:

@@ -1,6 +1,6 @@
 """Keras layers for your own models."""
 
-from tfmodels.quiet import quietly
+from tfmodels.system.quiet import quietly
 
 with quietly():
     from tfmodels.layers import text_topics as text_topics  # so that Keras can load it

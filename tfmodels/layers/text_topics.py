@@ -10,13 +10,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.btm.parameters import TopicModel
-from tfmodels.errors import TfmodelsError
-from tfmodels.layers.topic_inference import TopicInference
-from tfmodels.text.tokenizer import tokenize
+from tfmodels.exports import migrations
+from tfmodels.text.tokenizer import Tokenizer
 from tfmodels.text.vocabulary import UNKNOWN, word_table
-
-_FORMAT_VERSION = 1
+from tfmodels.topics.inference import TopicInference
+from tfmodels.topics.model import TopicModel
 
 
 @keras.saving.register_keras_serializable(package="tfmodels")
@@ -30,18 +28,17 @@ class TextTopics(keras.layers.Layer):
     Args:
         words: The vocabulary, beginning with "" for unknown words.
         topic_model: The model, with a row of `phi` for each of those.
-        max_tokens: Where texts are cut.
-        clean_mail: Whether HTML and quoted replies are left out.
+        tokenizer: How texts are read.
 
     Attributes:
         vocabulary_size: The number of ids, which is the `input_dim` for an `Embedding`.
     """
 
-    def __init__(self, words: Sequence[str], topic_model: TopicModel, max_tokens: int, clean_mail: bool, **kwargs: Any):
+    def __init__(self, words: Sequence[str], topic_model: TopicModel, tokenizer: Tokenizer, **kwargs: Any):
         super().__init__(**kwargs)
         self.vocabulary_size = len(words) + 1
         self._words = "\n".join(words)  # Keras would track a list, item by item
-        self._topic_model, self._max_tokens, self._clean_mail = topic_model, max_tokens, clean_mail
+        self._topic_model, self._tokenizer = topic_model, tokenizer
         with tf.init_scope():
             self._ids, self._inference = word_table(words, missing=UNKNOWN), TopicInference.of(topic_model)
         self.supports_jit, self.built = False, True
@@ -59,7 +56,7 @@ class TextTopics(keras.layers.Layer):
 
     def call(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Returns the token ids, p(z|w,s) for each token and p(z|s) for each text."""
-        words, layout, _ = tokenize(tf.reshape(texts, [-1]), self._max_tokens, self._clean_mail)
+        words, layout, _ = self._tokenizer(tf.reshape(texts, [-1]))
         ids = self._ids.lookup(words)
         word_topics, sentence_topics = self._inference.topics(ids, layout)
         places = tf.stack([layout.rows, layout.positions], axis=1)
@@ -82,19 +79,17 @@ class TextTopics(keras.layers.Layer):
         np.savez(arrays, **dataclasses.asdict(self._topic_model))
         return {
             **super().get_config(),
-            "format_version": _FORMAT_VERSION,
+            **migrations.stamp("layer"),
             "words": self._words,
             "topic_model": base64.b64encode(arrays.getvalue()).decode(),
-            "max_tokens": self._max_tokens,
-            "clean_mail": self._clean_mail,
+            "tokenizer": self._tokenizer.config,
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         """Rebuilds the layer."""
-        config = dict(config)
-        if config.pop("format_version") > _FORMAT_VERSION:
-            raise TfmodelsError("This layer was saved by a newer tfmodels. Upgrade tfmodels.")
+        config = migrations.upgrade("layer", config, "The TextTopics layer")
+        del config["format_version"]
         arrays = np.load(io.BytesIO(base64.b64decode(config.pop("topic_model"))), allow_pickle=False)
         model = TopicModel(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
-        return cls(config.pop("words").split("\n"), model, **config)
+        return cls(config.pop("words").split("\n"), model, Tokenizer.from_config(config.pop("tokenizer")), **config)

@@ -7,8 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.layers.max_norm import shrink_columns
-from tfmodels.layers.topic_aware import TopicAwareLayer
+from tfmodels.layers.topic_aware import TopicAwareLayer, shrink_columns
 from tfmodels.text.layout import Layout, column
 
 _NOWHERE = np.iinfo(np.int32).min  # a segment op leaves out the rows with a negative id
@@ -37,14 +36,8 @@ class TopCNN(TopicAwareLayer):
         # A tap is one position of one width's filters. The kernels hold the taps side by side, narrowest first.
         self._tap_offsets = np.concatenate([np.arange(width, dtype=np.int32) for width in filter_widths])
         self._tap_kinds = np.repeat(np.arange(len(filter_widths), dtype=np.int32), filter_widths)
-
-    @property
-    def _projected_width(self) -> int:
-        return sum(self.filter_widths) * self.filters
-
-    @property
-    def _composed_width(self) -> int:
-        return len(self.filter_widths) * self.filters
+        self._projected_width = sum(filter_widths) * filters
+        self._composed_width = len(filter_widths) * filters
 
     def build(self, input_shape: Sequence[Sequence[Any]]) -> None:
         """Creates the weights."""

@@ -34,14 +34,8 @@ class TopLSTM(TopicAwareLayer):
             raise ValueError(f"pooling must be last or max. Received: pooling={pooling!r}")
         self.units, self.pooling = units, pooling
         self.recurrent_initializer = keras.initializers.get(recurrent_initializer)
-
-    @property
-    def _projected_width(self) -> int:
-        return 4 * self.units  # the input, forget, candidate and output gates, in Keras's order
-
-    @property
-    def _composed_width(self) -> int:
-        return self.units
+        self._projected_width = 4 * units  # the input, forget, candidate and output gates, in Keras's order
+        self._composed_width = units
 
     def build(self, input_shape: Sequence[Sequence[Any]]) -> None:
         """Creates the weights."""
@@ -49,7 +43,7 @@ class TopLSTM(TopicAwareLayer):
         self.recurrent_kernel = self.add_weight(
             shape=(self.units, 4 * self.units), initializer=self.recurrent_initializer, name="recurrent_kernel"
         )
-        # It starts by remembering, and for longer where the first word must reach the last state.
+        # It starts by with_trained_columns, and for longer where the first word must reach the last state.
         keep = 3.0 if self.pooling == "last" else 1.0
         self.bias = self._add_weight_from(tf.repeat([0.0, keep, 0.0, 0.0], self.units), "bias")
 

@@ -39,6 +39,9 @@ class TopicAwareLayer(keras.layers.Layer):
         kernel_initializer: How the weights on the inputs start.
     """
 
+    _projected_width: int  # of the linear map that the composition applies to each token
+    _composed_width: int  # of the composition's result
+
     def __init__(
         self,
         *,
@@ -58,16 +61,6 @@ class TopicAwareLayer(keras.layers.Layer):
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self._word_level, self._sentence_level = topic_level in ("word", "both"), topic_level in ("sentence", "both")
         self.supports_jit = False  # the number of tokens changes with every batch
-
-    @property
-    def _projected_width(self) -> int:
-        """The width of the linear map that the composition applies to each token."""
-        raise NotImplementedError
-
-    @property
-    def _composed_width(self) -> int:
-        """The width of the composition's result."""
-        raise NotImplementedError
 
     def _compose(self, projected: tf.Tensor, layout: Layout) -> tf.Tensor:
         """Turns `[tokens, _projected_width]` into `[batch, _composed_width]`."""
@@ -152,3 +145,14 @@ class TopicAwareLayer(keras.layers.Layer):
             "topic_initializer": self.topic_initializer and keras.initializers.serialize(self.topic_initializer),
             "kernel_initializer": keras.initializers.serialize(self.kernel_initializer),
         }
+
+
+def shrink_columns(kernels: Sequence[tf.Variable], norms: tf.Tensor, max_norm: float) -> None:
+    """Scales each column of the kernels down by as much as its entry in `norms` exceeds `max_norm`."""
+
+    def shrink() -> None:
+        for kernel in kernels:
+            kernel.assign(kernel * (max_norm / tf.maximum(norms, max_norm)))
+
+    # In most steps no column is too long, and rewriting millions of weights would be wasted.
+    tf.cond(tf.reduce_max(norms) > max_norm, shrink, lambda: None)

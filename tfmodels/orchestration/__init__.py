@@ -1,32 +1,11 @@
 """TFX pipelines that train a model, gate it and push it. They need the `tfx` or the `tfx-legacy` extra."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+import importlib.util
+import platform
+from typing import Any
 
-from tfmodels.orchestration.installation import require_tfx
-
-if TYPE_CHECKING:
-    from tfmodels.orchestration.builder import make_pipeline
-    from tfmodels.orchestration.classifier_scores import ClassifierScorer
-    from tfmodels.orchestration.drift import DriftCheck
-    from tfmodels.orchestration.embedding_scores import EmbeddingScorer
-    from tfmodels.orchestration.examples import ExampleGen
-    from tfmodels.orchestration.predict import Predict
-    from tfmodels.orchestration.pushing import Pusher, ServerCheck
-    from tfmodels.orchestration.records import TopicGen, VocabularyGen
-
-__all__ = [
-    "ClassifierScorer",
-    "DriftCheck",
-    "EmbeddingScorer",
-    "ExampleGen",
-    "Predict",
-    "Pusher",
-    "ServerCheck",
-    "TopicGen",
-    "VocabularyGen",
-    "make_pipeline",
-]
+from tfmodels.errors import TfmodelsError
 
 _MODULES = {
     "ClassifierScorer": "classifier_scores",
@@ -41,6 +20,8 @@ _MODULES = {
     "make_pipeline": "builder",
 }
 
+__all__ = list(_MODULES)
+
 
 def __getattr__(name: str) -> Any:
     # Importing on first use lets the command report bad input before it spends seconds on TFX.
@@ -48,3 +29,24 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'tfmodels.orchestration' has no attribute {name!r}")
     require_tfx()
     return getattr(importlib.import_module(f"tfmodels.orchestration.{_MODULES[name]}"), name)
+
+
+def require_tfx() -> None:
+    """Raises a `TfmodelsError` with this machine's install command, unless TFX is installed."""
+    if importlib.util.find_spec("tfx") is not None:
+        return
+    system, (library, version) = f"{platform.system()} {platform.machine()}", platform.libc_ver()
+    glibc = int(version.split(".")[1]) if system == "Linux x86_64" and library == "glibc" else 0
+    if system == "Darwin arm64" or glibc >= 39:
+        install = 'pip install ".[tfx]"'
+    elif glibc >= 28:
+        install = 'uv pip install ".[tfx-legacy]", on Python 3.11'
+    else:
+        raise TfmodelsError(
+            f"Pipelines need TFX, which has no wheels for this machine ({system}). The tfx and tfx-legacy extras "
+            "install on x86_64 Linux with glibc 2.28, or arm64 macOS. The other commands work without them."
+        )
+    raise TfmodelsError(
+        "Pipelines need TFX, which is not installed. In the tfmodels checkout, `tools/run pipeline` installs it in "
+        f"an environment of its own and runs this command. To install it yourself, from there: {install}"
+    )

@@ -15,18 +15,17 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.experimental.simple_artifacts import Statistics
 from tfx.types.standard_artifacts import Examples
 
-from tfmodels.data.corpus import Corpus, Rows
-from tfmodels.data.splits import bucket, normalize
+from tfmodels.data.copies import bucket, normalize
+from tfmodels.data.corpus import Corpus, Part, Rows
 from tfmodels.data.wording import listed
 from tfmodels.errors import TfmodelsWarning
+from tfmodels.exports import migrations
 from tfmodels.orchestration.examples import read_corpus
 from tfmodels.settings import TopicSettings
-from tfmodels.storage import read_arrays, read_json, write_arrays, write_json
-from tfmodels.topics.preprocessor import Preprocessor
-from tfmodels.topics.records import fit_preprocessor
+from tfmodels.system.storage import read_arrays, read_json, write_arrays, write_json
+from tfmodels.topics.dataset import Preprocessor, fit_preprocessor
 from tfmodels.upkeep import drift
 
-PROFILE_FORMAT = 1
 PROFILE_FILE = "profile.json"
 
 _HASHES_FILE = "rows.npz"
@@ -46,51 +45,40 @@ def DriftCheck(  # noqa: N802
         previous: The last run's profile.
     """
     kept = previous is not None and tf.io.gfile.exists(os.path.join(previous.uri, PROFILE_FILE))
-    write_profile(read_corpus(examples.uri), profile.uri, previous.uri if kept else None)
+    write_profile(read_corpus(examples.uri)[0], profile.uri, previous.uri if kept else None)
 
 
 def write_profile(corpus: Corpus, folder: str, previous: str | None) -> None:
     """Writes what the next run needs to compare with, and the comparison with the profile in `previous`."""
-    parts = (corpus.train, corpus.validation, corpus.test, Rows(corpus.unlabeled))
-    texts = [text for part in parts for text in part.texts]
+    rows = corpus.select(*set(Part) - {Part.UNUSED})
     # A class takes its commonest spelling, which can change as the data grows.
-    names = [tuple(map(normalize, labels)) for part in parts for labels in part.labels or [()] * len(part)]
-    rows = Rows(texts, names)
-    pairs = zip(texts, names, strict=True)
-    hashes = np.array([bucket(json.dumps([normalize(text), sorted(labels)])) for text, labels in pairs])
-    order = np.argsort(hashes)
-    rows, hashes = rows.take(order), hashes[order]  # so the first rows are a random sample
+    rows = Rows(rows.texts, [tuple(sorted(map(normalize, names))) for names in rows.labels])
+    hashes = np.array([bucket(json.dumps(row)) for row in zip(map(normalize, rows.texts), rows.labels, strict=True)])
     # This fit's progress bar and its warnings of cut texts would pass for the model's own.
     with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
         warnings.simplefilter("ignore", TfmodelsWarning)
-        # Repeats would hide how many words occur once, from which the rate of unknown words is foreseen.
-        distinct = Rows(list(dict.fromkeys(rows.texts))[: drift.MOST_TEXTS])
-        fitted = fit_preprocessor(Corpus(corpus.name, distinct), _SETTINGS).preprocessor
-    fitted.save(folder)
+        sample = rows.take(np.argsort(hashes)[: drift.MOST_TEXTS])
+        prepared = fit_preprocessor(Corpus.of(corpus.name, sample), _SETTINGS)
+    prepared.preprocessor.keeping(prepared.spread.shared | (prepared.preprocessor.vocabulary.counts == 0)).save(folder)
     write_arrays(os.path.join(folder, _HASHES_FILE), {"hashes": hashes})
-    report = None if previous is None else _compare(rows, hashes, previous)
-    profile = {"format_version": PROFILE_FORMAT, "counts": _count(rows, fitted), "drift": report}
-    write_json(os.path.join(folder, PROFILE_FILE), profile)
+    profile = {"counts": prepared.profile() | _labels(rows), "drift": previous and _compare(rows, hashes, previous)}
+    write_json(os.path.join(folder, PROFILE_FILE), migrations.stamp("drift") | profile)
 
 
-def _count(rows: Rows, fitted: Preprocessor) -> drift.Counts:
-    labels = Counter(label for labels in rows.labels or () for label in labels)
-    return {"labels": labels, **drift.count_texts(fitted, rows.texts[: drift.MOST_TEXTS])}
+def _labels(rows: Rows) -> dict[str, Counter[str]]:
+    return {"labels": Counter(name for names in rows.labels for name in names)}
 
 
 def _compare(rows: Rows, hashes: np.ndarray, previous: str) -> dict[str, Any]:
-    fitted, before = Preprocessor.load(previous), read_json(os.path.join(previous, PROFILE_FILE))["counts"]
-    earlier = read_arrays(os.path.join(previous, _HASHES_FILE))["hashes"]
-    new = np.flatnonzero(~np.isin(hashes, earlier))
-    after = _count(rows.take(new) if len(new) >= drift.FEWEST_NEW_ROWS else rows, fitted)
-    # Good and Turing: fresh text of the same kind has as many unknown words as this had words that occur once.
-    once, tokens = int((fitted.vocabulary.counts == 1).sum()), int(fitted.vocabulary.counts.sum())
-    report = drift.compare({**before, "unknown_words": {"unknown": once, "known": tokens - once}}, after)
-    classes = {label for labels in rows.labels or () for label in labels}
-    changes = {
-        "New labels": classes - before["labels"].keys(),
-        "Labels that are gone": before["labels"].keys() - classes,
-    }
+    before = migrations.upgrade("drift", read_json(os.path.join(previous, PROFILE_FILE)), previous)["counts"]
+    fitted, earlier = Preprocessor.load(previous), read_arrays(os.path.join(previous, _HASHES_FILE))["hashes"]
+    new = ~np.isin(hashes, earlier)
+    counted = rows.take(drift.rows_to_count(new)[: drift.MOST_TEXTS])
+    distinct = counted.take(np.unique(counted.families, return_index=True)[1])  # as in the profile
+    after = fitted.profile(fitted.encode(distinct.texts), fitted.vocabulary.counts == 0)
+    report = drift.compare(before, after | _labels(counted))
+    classes, old_classes = set(rows.classes), set(before["labels"])
+    changes = {"New labels": classes - old_classes, "Labels that are gone": old_classes - classes}
     findings = [f"{change}: {listed(sorted(names))}." for change, names in changes.items() if names]
-    removed = int((~np.isin(earlier, hashes)).sum())
-    return {"new_rows": len(new), "removed_rows": removed, **report, "findings": findings + report["findings"]}
+    sizes = {"new_rows": int(new.sum()), "removed_rows": int((~np.isin(earlier, hashes)).sum())}
+    return {**sizes, **report, "findings": findings + report["findings"]}

@@ -1,59 +1,55 @@
 """Running a pipeline on this machine, and reading what it did out of ML Metadata."""
 
-import contextlib
-import logging
+import dataclasses
+import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ml_metadata.proto import metadata_store_pb2
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx import v1 as tfx
 from tfx.orchestration.metadata import Metadata
 
-from tfmodels.exports.loading import list_versions
-from tfmodels.orchestration import gate
+from tfmodels.exports import migrations
+from tfmodels.exports.versions import live_version
 from tfmodels.orchestration.builder import build
 from tfmodels.orchestration.drift import PROFILE_FILE
+from tfmodels.orchestration.evaluation import read_scores
 from tfmodels.orchestration.plan import Plan
-from tfmodels.storage import lock, read_bytes, read_json, write_json
-
-SUMMARY_FORMAT = 1
-SUMMARY_FILE = "summary.json"
-
-_log = logging.getLogger(__name__)
+from tfmodels.system.storage import lock, read_bytes, read_json, remove, write_json
+from tfmodels.upkeep.gate import Verdict
 
 
-@dataclass(frozen=True)
-class _Step:
+class _Step(NamedTuple):
     """One component's part in a run: whether it was cached, and its artifacts by their keys."""
 
     cached: bool
     outputs: dict[str, Any]
 
 
-def run_locally(plan: Plan) -> dict[str, Any]:
-    """Runs the pipeline under LocalDagRunner, and returns what it also writes to summary.json in its root."""
+def run_locally(plan: Plan) -> tuple[dict[str, Any], Verdict | None]:
+    """Runs the pipeline under LocalDagRunner. Returns its summary.json, and the gate's verdict if it got that far."""
     with lock(plan.root, announce=True):
-        with contextlib.suppress(FileNotFoundError):  # a run that fails must not leave the last one's verdict
-            os.remove(os.path.join(plan.root, SUMMARY_FILE))
-        pipeline, served = build(plan), list_versions(plan.export_dir)
+        remove(path := os.path.join(plan.root, "summary.json"))  # a run that fails must not leave the last one's
+        pipeline, live = build(plan), live_version(plan.export_dir)
         tfx.orchestration.LocalDagRunner().run(pipeline)
         with Metadata(pipeline.metadata_connection_config) as metadata:
             steps = dict(_steps_of_last_run(metadata.store))
+        outcome, verdict = _outcome(plan, steps)
         summary = {
-            "format_version": SUMMARY_FORMAT,
+            **migrations.stamp("summary"),
             "export_dir": plan.export_dir,
-            "previous_version": str(served[max(served)]) if served else None,
-            **_verdict(plan, steps),
+            "previous_version": live and str(live),
+            **outcome,
             "drift": read_json(os.path.join(steps["DriftCheck"].outputs["profile"].uri, PROFILE_FILE))["drift"],
             "anomalies": list(_anomalies(steps["ExampleValidator"].outputs["anomalies"].uri)),
             "run_dir": steps["Trainer"].outputs["model_run"].uri,
             "cached": [name for name, step in steps.items() if step.cached],
         }
-        write_json(os.path.join(plan.root, SUMMARY_FILE), summary)
-        return summary
+        write_json(path, summary)
+        return summary, verdict
 
 
 def _steps_of_last_run(store: Any) -> Iterator[tuple[str, _Step]]:
@@ -70,20 +66,21 @@ def _steps_of_last_run(store: Any) -> Iterator[tuple[str, _Step]]:
         yield node.name.rpartition(".")[2], _Step(cached, outputs)
 
 
-def _verdict(plan: Plan, steps: dict[str, _Step]) -> dict[str, Any]:
+def _outcome(plan: Plan, steps: dict[str, _Step]) -> tuple[dict[str, Any], Verdict | None]:
+    refused: dict[str, Any] = {"outcome": "refused", "reasons": [], "version": None, "held": None, "gate": None}
     if reason := steps["ServerCheck"].outputs["blessing"].custom_properties["reason"].string_value:
-        return {"outcome": "refused", "reasons": [reason], "version": None, "gate": None}
-    measure = steps["Scorer"].outputs["scores"].custom_properties["measure"].string_value
-    evaluation = steps["Evaluator"].outputs["evaluation"].uri
-    scores = gate.read_scores(evaluation)
+        return refused | {"reasons": [reason], "against": {}}, None
+    scored = steps["Scorer"].outputs["scores"].custom_properties
+    scores = read_scores(steps["Evaluator"].outputs["evaluation"].uri, bool(scored["compared"].int_value))
     push = steps["Pusher"].outputs["pushed_model"].custom_properties
-    version = push["pushed_destination"].string_value or None
-    return {
-        "outcome": "pushed" if push["pushed"].int_value else "unchanged" if version else "refused",
-        "reasons": gate.read_refusals(evaluation, measure, plan.gate, scores["overall"]),
-        "version": version,
-        "gate": {"measure": measure, "floor": plan.gate.floor, "tolerance": plan.gate.tolerance, **scores},
-    }
+    found = json.loads(push["verdict"].string_value)
+    if found["reasons"]:
+        outcome = {"reasons": list(found["reasons"].values()), "held": found["version"]}
+    else:
+        outcome = {"outcome": "pushed" if push["pushed"].int_value else "unchanged", "version": found["version"]}
+    outcome["gate"] = {"measure": scored["measure"].string_value, **dataclasses.asdict(plan.bounds), **scores}
+    verdict = Verdict(Path(found["version"]), live_version(plan.export_dir), found["reasons"])
+    return refused | outcome | {"against": found["against"]}, verdict
 
 
 def _anomalies(folder: str) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""Metrics, TensorBoard and the HTML report."""
+"""What people read of a run: the HTML report, TensorBoard and plain text."""

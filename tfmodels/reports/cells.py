@@ -1,7 +1,8 @@
-"""Values as CSV cells that a spreadsheet shows and never runs."""
+"""Values as CSV cells that a spreadsheet shows and never runs, and results beside their input's columns."""
 
 import json
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,3 +19,14 @@ def plain_cell(value: Any) -> str:
     text = "" if value is None else str(value)
     formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
     return f"'{text}" if formula else text
+
+
+def beside_input(columns: Sequence[str], cells: Sequence[Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the input's columns and then `fields`. A column named like one of those gains "input_"."""
+    passed = {}
+    for name, cell in zip(columns, cells, strict=True):
+        key = name
+        while key in fields or (key != name and key in columns):
+            key = f"input_{key}"
+        passed[key] = cell
+    return {**passed, **fields}

@@ -1,15 +1,18 @@
-"""The report's charts, as SVG from a template. A plotting library would take longer to import than a small run."""
+"""A run's charts and confusion matrix. Charts come from a template, as a plotting library is slow to import."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
-from tfmodels.metrics import precision_by_coverage, reliability
 from tfmodels.reports.page import render
+from tfmodels.scoring.metrics import Answers, precision_by_coverage, reliability
 
 BLUE, ORANGE, GREY = "#2563eb", "#d9620f", "#8a94a3"
+READABLE_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -105,3 +108,58 @@ class _Scale:
 
     def place(self, values: Any) -> list[float]:
         return np.interp(values, self._ends, self._pixels).round(1).tolist()
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Counts of true classes (rows) against chosen ones (columns).
+
+    Attributes:
+        classes: The classes shown.
+        counts: `[classes, columns]`. When classes are hidden, a last column counts the answers that fell among them.
+        hidden: How many classes are not shown.
+    """
+
+    classes: Sequence[str]
+    counts: np.ndarray
+    hidden: int
+
+    @property
+    def columns(self) -> list[str]:
+        """The headings of the columns."""
+        return [*self.classes, *(["(any other)"] if self.hidden else [])]
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The counts as shares of their rows."""
+        return self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
+
+    def lines(self) -> Iterator[str]:
+        """Yields the matrix as lines of text. A column is headed by the number of its class."""
+        numbers = [str(number) for number in range(1, len(self.classes) + 1)]
+        headings = [*numbers, *(["other"] if self.hidden else [])]
+        cells = [[str(count or ".") for count in row] for row in self.counts]
+        widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+        names = ["Columns: predicted. Rows: true.", *map("{:>2} {}".format, numbers, self.classes)]
+        for name, row in zip(names, [headings, *cells], strict=True):
+            yield " ".join(map(str.rjust, row, widths)) + f" | {name}"
+
+
+def summarize_confusion(answers: Answers, classes: Sequence[str], limit: int = READABLE_CLASSES) -> Confusion:
+    """Returns the whole matrix, or for many classes that of the pairs mixed up most, with each pair side by side."""
+    counts = answers.confusion()
+    if len(classes) <= limit:
+        return Confusion(classes, counts.toarray(), 0)
+    mixed = sparse.triu(counts + counts.T, 1, format="coo")
+    order = np.lexsort((mixed.col, mixed.row, -mixed.data))
+    unmixed = ((column, column) for column in range(len(classes)))
+    shown: list[int] = []
+    for one, other in itertools.chain(zip(mixed.row[order], mixed.col[order], strict=True), unmixed):
+        for new, partner in ((one, other), (other, one)):
+            if new not in shown and len(shown) < limit:
+                shown.insert(shown.index(partner) + 1 if partner in shown else len(shown), new)
+        if len(shown) == limit:
+            break
+    part = counts[shown][:, shown].toarray()
+    rest = counts[shown].sum(axis=1) - part.sum(axis=1)
+    return Confusion([classes[column] for column in shown], np.column_stack([part, rest]), len(classes) - limit)

@@ -7,9 +7,7 @@ from typing import Any
 
 import jinja2
 
-from tfmodels.storage import write_bytes
-
-_TEXT_CHARACTERS = 400
+from tfmodels.system.storage import write_bytes
 
 
 def write_page(path: str, title: str, settings: Mapping[str, Any], **sections: Any) -> None:
@@ -20,11 +18,6 @@ def write_page(path: str, title: str, settings: Mapping[str, Any], **sections: A
 def render(template: str, **variables: Any) -> bytes:
     """Fills one of this folder's templates. Whatever is put into it stays text."""
     return _environment().get_template(template).render(**variables).encode(errors="replace")
-
-
-def shorten(text: str) -> str:
-    """Returns the start of a text, as a page shows it."""
-    return text if len(text) <= _TEXT_CHARACTERS else text[:_TEXT_CHARACTERS] + "…"
 
 
 @functools.cache

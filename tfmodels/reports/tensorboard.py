@@ -1,4 +1,4 @@
-"""Writing a run's curves, tables, pictures, hyperparameters and embeddings for TensorBoard."""
+"""Writing a run's curves, tables, hyperparameters and embeddings for TensorBoard."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorboard.plugins import projector
 from tensorboard.plugins.hparams import api as hparams
 
-from tfmodels.storage import write_bytes
+from tfmodels.system.storage import write_bytes
 
 _PROJECTOR_POINTS = 3000
 
@@ -41,14 +41,10 @@ class Board:
         self._writer.flush()
 
     def lines(self, name: str, lines: Iterable[str]) -> None:
-        """Shows lines of plain text."""
+        """Shows lines of plain text, as a code block, in which TensorBoard reads no Markdown or HTML."""
+        block = "\n".join("    " + " ".join(line.splitlines()) for line in lines)
         with self._writer.as_default(step=0):
-            tf.summary.text(name, _code_block(lines))
-
-    def picture(self, name: str, png: bytes, legend: Iterable[str] = ()) -> None:
-        """Shows a PNG picture, with lines of plain text as its description."""
-        with self._writer.as_default(step=0):
-            tf.summary.image(name, tf.io.decode_png(png)[None], description=_code_block(legend))
+            tf.summary.text(name, block.encode(errors="replace"))
 
     def hyperparameters(self, settings: Mapping[str, Any], results: Mapping[str, float]) -> None:
         """Adds the run to the HParams table."""
@@ -69,8 +65,3 @@ class Board:
         write_bytes(os.path.join(self._folder, entry.tensor_path), vectors.tobytes())
         write_bytes(os.path.join(self._folder, entry.metadata_path), names.encode(errors="replace"))
         projector.visualize_embeddings(self._folder, self._projector)
-
-
-def _code_block(lines: Iterable[str]) -> str:
-    """Returns lines as a block in which TensorBoard reads no Markdown or HTML."""
-    return "\n".join("    " + " ".join(line.splitlines()) for line in lines).encode(errors="replace").decode()

@@ -1,9 +1,7 @@
-"""From a corpus to a published model of any kind: the split, the run folder, training and the next version."""
+"""From a corpus to a published model of any kind: the split, the run folder, training and the gate."""
 
 import contextlib
 import dataclasses
-import hashlib
-import json
 import logging
 import os
 import tempfile
@@ -15,23 +13,25 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfmodels.data.corpus import Corpus
+from tfmodels.data.corpus import Corpus, Part
 from tfmodels.data.source import Source
-from tfmodels.errors import TfmodelsError
-from tfmodels.exports.loading import read_metadata
-from tfmodels.exports.versions import require_kind
-from tfmodels.exports.writing import publish
-from tfmodels.kinds import KINDS
-from tfmodels.progress import stage_times, timed
-from tfmodels.runs.folds import cross_validate
+from tfmodels.exports import versions
+from tfmodels.exports.revising import amend
+from tfmodels.runs.cross_validation import cross_validate, merge_metrics, require_foldable
+from tfmodels.runs.kinds import KINDS
 from tfmodels.settings import Settings
-from tfmodels.storage import lock, write_json
-from tfmodels.training.run_folder import RunFolder
+from tfmodels.system.progress import stage_times, timed
+from tfmodels.system.storage import lock, write_json
+from tfmodels.training import tfrecords
+from tfmodels.training.run_folder import RunFolder, Trained
 from tfmodels.training.strategy import explain_lost_workers, is_chief, local_strategy, make_strategy, wait_for_workers
-from tfmodels.upkeep.comparison import compare_with_last
-from tfmodels.upkeep.profile import attach_profile
+from tfmodels.upkeep import gate
+from tfmodels.upkeep.objections import Evidence
 
 _log = logging.getLogger(__name__)
+
+_MEASURED_TEXTS, _CHARACTERS_A_TOKEN = 1000, 5
+_SMALL_STEP = 50_000_000  # multiplications
 
 
 @dataclass(frozen=True)
@@ -52,59 +52,53 @@ class Job:
         """DATA-MODEL."""
         return f"{self.corpus.name}-{self.settings.model}"
 
+    @property
+    def has_small_steps(self) -> bool:
+        """Whether it trains a small network on short texts, with no unlabelled ones for an encoder to teach."""
+        texts = self.corpus.rows.texts[:: len(self.corpus.rows) // _MEASURED_TEXTS + 1]
+        tokens = sum(map(len, texts)) / max(len(texts), 1) / _CHARACTERS_A_TOKEN
+        return self.settings.step_work(tokens) < _SMALL_STEP and Part.UNLABELED not in self.corpus.parts
+
 
 @dataclass(frozen=True)
 class Outcome:
-    """A finished run: its folder, the contents of its metrics.json, and the version that it published."""
+    """A finished run: its folder, the contents of its metrics.json, and what the gate made of its model."""
 
     run: RunFolder
     metrics: dict[str, Any]
-    version: Path
+    verdict: gate.Verdict
 
 
 def train(job: Job) -> Outcome | None:
-    """Trains, scores and publishes a model. Workers other than the chief return None."""
-    started, settings, kind = time.perf_counter(), job.settings, KINDS[job.settings.kind]
+    """Trains and scores a model, and hands it to the gate. Workers other than the chief return None.
+
+    The splitting and the training are in its kind's own module, such as `tfmodels.classifier.train`.
+    """
+    started, kind = start_clock(), job.settings.kind
     export_dir = job.export_dir or os.path.join("savedmodels", job.name)
-    if job.folds is not None and not kind.cross_validates:
-        raise TfmodelsError(f"--folds is for the classifiers, not {settings.model}.")
-    if job.folds is not None and getattr(settings, "teacher", None):
-        raise TfmodelsError("A teacher has seen the rows that --folds would test on. Drop one of the two flags.")
-    stage_times()  # those of earlier work in this process are not this run's
-    strategy = make_strategy(job.devices)
-    require_kind(export_dir, settings.kind)
+    if job.folds is not None:
+        require_foldable(job.settings)
+    strategy = make_strategy(job.devices, small_steps=job.has_small_steps)
+    versions.require_kind(export_dir, kind)
+    settings, live = job.settings, versions.live_version(export_dir)
     # After cross-validation, no row need be kept from the exported model for testing.
-    corpus = kind.training.split(job.corpus, settings, test_fraction=0 if job.folds else settings.test_fraction)
-    with explain_lost_workers(strategy), _open_run(job, strategy) as run, tempfile.TemporaryDirectory() as scratch:
+    corpus = KINDS[kind].training.split(job.corpus, settings, test_fraction=0 if job.folds else settings.test_fraction)
+    staging = versions.staging(export_dir, kind) if is_chief(strategy) else contextlib.nullcontext(Path())
+    with explain_lost_workers(strategy), _open_run(job, strategy) as run, staging as staged:
+        run = dataclasses.replace(run, live=live)
         crossed = {} if job.folds is None else cross_validate(job.corpus, settings, job.folds, run, strategy)
-        metrics = fit(corpus, settings, run, strategy, Path(scratch, "model"))
+        trained = fit(corpus, settings, run, strategy, staged)
         if not is_chief(strategy):
             return None
-        metrics = _write_metrics(run, {**metrics, **crossed}, started)
+        metrics = merge_metrics(trained.metrics, crossed)
         _log.info("Checking the model as TF Serving will load it.")
-        with timed("export check"):
-            version = publish(Path(scratch, "model"), export_dir)
-        if kind.maintained:
-            with timed("comparison"):
-                against = compare_with_last(version, corpus.test)
-            metrics |= {"against": against} if against else {}
-        return Outcome(run, _write_metrics(run, metrics, started), version)
-
-
-def fit(
-    corpus: Corpus, settings: Settings, run: RunFolder, strategy: tf.distribute.Strategy, folder: Path
-) -> dict[str, Any]:
-    """Trains on a corpus that its kind has split. The chief writes the model into `folder` and returns its scores."""
-    started = time.perf_counter()
-    with tempfile.TemporaryDirectory() as scratch:
-        run = dataclasses.replace(run, cache=run.cache or scratch)
-        metrics = KINDS[settings.kind].training.train(corpus, settings, run, strategy, folder)
-    if is_chief(strategy) and KINDS[settings.kind].maintained:
-        with timed("profile"):
-            attach_profile(folder, corpus, run.records, metrics)
-        calibration = read_metadata(folder)["calibration"]
-        metrics["calibration"] = {"threshold": calibration["abstain_below"], "temperature": calibration["temperature"]}
-    return _write_metrics(run, metrics, started) if is_chief(strategy) and run.reported else metrics
+        with timed("gate"):
+            evidence = gather_evidence(corpus, trained, job.source)
+            verdict = gate.submit(staged, f"train on {corpus.name}", evidence, scores=headline(metrics))
+        metrics |= {
+            name: value for name, value in {"against": verdict.comparison, "held": verdict.reasons}.items() if value
+        }
+        return Outcome(run, write_metrics(run, metrics, started), verdict)
 
 
 def preprocess(job: Job) -> RunFolder:
@@ -116,18 +110,46 @@ def preprocess(job: Job) -> RunFolder:
     return run
 
 
-def fit_quietly(corpus: Corpus, settings: Settings, folder: Path) -> dict[str, Any]:
-    """Writes a model of all of a corpus's rows into `folder`, with no test split or report. Returns its scores."""
+def fit(corpus: Corpus, settings: Settings, run: RunFolder, strategy: tf.distribute.Strategy, folder: Path) -> Trained:
+    """Trains on a corpus that its kind has split. The chief writes the model into `folder`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        run = dataclasses.replace(run, cache=run.cache or scratch)
+        trained = KINDS[settings.kind].training.train(corpus, settings, run, strategy, folder)
+    if is_chief(strategy):  # The scores come from running the written model, so they can only be added to it.
+        amend(folder, {"metrics": trained.metrics}, {})
+    return trained
+
+
+def fit_quietly(corpus: Corpus, settings: Settings, folder: Path) -> tuple[dict[str, Any], Evidence]:
+    """Writes a model of all of a corpus's rows into `folder`, with no report. Returns its scores."""
     corpus = KINDS[settings.kind].training.split(corpus, settings, test_fraction=0)
     with tempfile.TemporaryDirectory() as scratch:
-        return fit(corpus, settings, RunFolder(scratch, reported=False), local_strategy(), folder)
+        trained = fit(corpus, settings, RunFolder(scratch, reported=False), local_strategy(), folder)
+    return trained.metrics, gather_evidence(corpus, trained)
 
 
-def _write_metrics(run: RunFolder, metrics: dict[str, Any], started: float) -> dict[str, Any]:
-    stages = dict(metrics.get("time", {}))
-    for stage, seconds in stage_times().items():
-        stages[stage] = round(stages.get(stage, 0) + seconds, 1)
-    metrics = {**metrics, "time": stages, "seconds": round(time.perf_counter() - started, 1)}
+def gather_evidence(corpus: Corpus, trained: Trained, source: Source | None = None) -> Evidence:
+    """Returns the rows that the gate can judge a new model on: those that it held out, or else its test rows."""
+    if trained.held_out is None:
+        return Evidence(corpus, corpus.numbers(Part.TEST), source=source)
+    return Evidence(corpus, trained.held_out, trained.outputs, source)
+
+
+def headline(metrics: dict[str, Any]) -> dict[str, Any]:
+    """Returns the few scores of a run that an export folder's history keeps."""
+    scores = metrics.get("test") or metrics.get("validation") or metrics.get("train") or {}
+    return {name: scores[name] for name in ("accuracy", "macro_f1", "map", "coherence") if name in scores}
+
+
+def start_clock() -> float:
+    """Returns the time at which a run starts, and forgets the stages of earlier work in this process."""
+    stage_times()
+    return time.perf_counter()
+
+
+def write_metrics(run: RunFolder, metrics: dict[str, Any], started: float) -> dict[str, Any]:
+    """Writes metrics.json, with the time that the run and each of its stages took, and returns its contents."""
+    metrics = {**metrics, "time": stage_times(), "seconds": round(time.perf_counter() - started, 1)}
     write_json(run.file("metrics.json"), metrics)
     return metrics
 
@@ -135,14 +157,9 @@ def _write_metrics(run: RunFolder, metrics: dict[str, Any], started: float) -> d
 @contextlib.contextmanager
 def _open_run(job: Job, strategy: tf.distribute.Strategy, *, keep_results: bool = False) -> Iterator[RunFolder]:
     """Yields the job's run folder, made ready, and locked against other processes on this machine."""
-    identity = {
-        "settings": dataclasses.asdict(job.settings),
-        "folds": job.folds,
-        "fingerprint": job.corpus.fingerprint(),
-    }
+    identity = {"settings": dataclasses.asdict(job.settings), "folds": job.folds, "fingerprint": job.corpus.fingerprint}
     # The same job finds the same default folder again, to resume in or to reuse its records; any other gets its own.
-    digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:8]
-    path = os.path.expanduser(job.run_dir or os.path.join("runs", f"{job.name}-{digest}"))
+    path = os.path.expanduser(job.run_dir or os.path.join("runs", f"{job.name}-{tfrecords.make_key(identity)[:8]}"))
     with contextlib.ExitStack() as stack:
         run = RunFolder(path, cache=stack.enter_context(tempfile.TemporaryDirectory()))
         if is_chief(strategy):

@@ -32,9 +32,8 @@ class Layout(NamedTuple):
     def first(self, count: int) -> tuple["Layout", tf.Tensor]:
         """Returns the layout of each text's first `count` tokens, and where those are in this one."""
         kept = true_places(self.positions < count)
-        return Layout(
-            tf.gather(self.rows, kept), tf.gather(self.positions, kept), tf.minimum(self.lengths, count)
-        ), kept
+        rows, positions = tf.gather(self.rows, kept), tf.gather(self.positions, kept)
+        return Layout(rows, positions, tf.minimum(self.lengths, count)), kept
 
 
 def true_places(flags: tf.Tensor) -> tf.Tensor:

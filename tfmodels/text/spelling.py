@@ -6,20 +6,27 @@ import numpy as np
 import tensorflow as tf
 
 from tfmodels.text.layout import column, true_places
-from tfmodels.text.vocabulary import UNKNOWN, Vocabulary
+from tfmodels.text.vocabulary import UNKNOWN, Vocabulary, word_table
 
 _LETTERS = 24  # of a word, at most
-_STARTS, _SIZES = np.array([(start, size) for size in (3, 4, 5) for start in range(_LETTERS + 3 - size)], np.int32).T
-_SHORTEST_SPELT, _SHORTEST_TYPO = 3, 5
+_SHORTEST_TYPO = 5
 _MENDED_WORDS = 10_000
 
 
-def character_ngrams(words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """Returns the words' 3- to 5-grams, with a space at each end; the word of each; and values of about unit length."""
-    lengths = tf.strings.length(words, unit="UTF8_CHAR")
-    owners, kinds = tf.unstack(tf.where(column(lengths) >= np.maximum(_STARTS + _SIZES - 2, _SHORTEST_SPELT)), 2, 1)
+def character_ngrams(words: tf.Tensor, *, alike: bool = False) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Returns the words' n-grams, with a space at each end; the word of each; and their values.
+
+    Args:
+        words: `[words]`.
+        alike: Whether all 2- to 5-grams count alike. By default they are 3- to 5-grams, of unit length for each word.
+    """
+    shortest, lengths = 2 if alike else 3, tf.strings.length(words, unit="UTF8_CHAR")
+    starts, sizes = np.array([(at, n) for n in range(shortest, 6) for at in range(_LETTERS + 3 - n)], np.int32).T
+    owners, kinds = tf.unstack(tf.where(column(lengths) >= np.maximum(starts + sizes - 2, shortest)), 2, 1)
     spaced = tf.gather(tf.strings.join([" ", words, " "]), owners)
-    grams = tf.strings.substr(spaced, tf.gather(_STARTS, kinds), tf.gather(_SIZES, kinds), unit="UTF8_CHAR")
+    grams = tf.strings.substr(spaced, tf.gather(starts, kinds), tf.gather(sizes, kinds), unit="UTF8_CHAR")
+    if alike:
+        return grams, owners, tf.fill(tf.shape(grams), 0.25)
     return grams, owners, tf.math.rsqrt(3 * tf.cast(tf.gather(lengths, owners), tf.float32))
 
 
@@ -36,16 +43,16 @@ class Lexicon(tf.Module):
         super().__init__()
         self._size, self._mend = len(vocabulary), mend
         ids = dict.fromkeys(sorted(real_words), self._size) | {word: n for n, word in enumerate(vocabulary.words)}
-        self._ids = _table({word.encode(): number for word, number in ids.items()}, UNKNOWN)
+        self._ids = word_table(ids.keys(), UNKNOWN, ids.values())
         if mend:
-            meant = [n for n, word in enumerate(vocabulary.words) if vocabulary.counts[n] and word.isalpha()][
-                :_MENDED_WORDS
-            ]
+            meant = [n for n, word in enumerate(vocabulary.words) if vocabulary.counts[n] and word.isalpha()]
+            meant = meant[:_MENDED_WORDS]
             words = tf.constant([vocabulary.words[number] for number in meant], tf.string)
             slips, owners = _deletions(words, _SHORTEST_TYPO - 1)
             # Ids go by falling frequency, and of two equal keys the later one stays.
             pairs = zip(slips.numpy()[::-1], np.take(meant, owners.numpy()[::-1]).tolist(), strict=True)
-            self._meant = _table({b"": self._size, **dict(pairs)}, self._size)
+            by_slip = {b"": self._size, **dict(pairs)}
+            self._meant = word_table(by_slip.keys(), self._size, by_slip.values())
 
     def exact(self, words: tf.Tensor) -> tf.Tensor:
         """Returns the int64 ids of words as they were typed. One that is neither known nor real gets `UNKNOWN`."""
@@ -72,8 +79,3 @@ def _deletions(words: tf.Tensor, shortest: int) -> tuple[tf.Tensor, tf.Tensor]:
     before = tf.strings.substr(spelt, tf.zeros_like(places), places, unit="UTF8_CHAR")
     after = tf.strings.substr(spelt, places + 1, tf.fill(tf.shape(places), np.int64(_LETTERS)), unit="UTF8_CHAR")
     return tf.strings.strip(tf.strings.join([before, after])), owners
-
-
-def _table(entries: dict[bytes, int], missing: int) -> tf.lookup.StaticHashTable:
-    keys, values = tf.constant(list(entries), tf.string), np.array(list(entries.values()), np.int64)
-    return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), missing)

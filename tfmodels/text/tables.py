@@ -19,7 +19,8 @@ class QuantizedTable(tf.Module):
     def __init__(self, table: np.ndarray):
         super().__init__()
         scales = np.abs(table).max(axis=1, keepdims=True) / 127
-        self._values = frozen(np.rint(table / np.maximum(scales, 1e-30)).astype(np.int8))
+        scaled = table / np.maximum(scales, 1e-30)
+        self._values = frozen(np.rint(scaled, out=scaled).astype(np.int8))
         self._scales = frozen(scales.astype(np.float32))
 
     def __call__(self, ids: tf.Tensor, factors: tf.Tensor | None = None) -> tf.Tensor:

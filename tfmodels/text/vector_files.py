@@ -1,7 +1,6 @@
 """Word vectors in files: word2vec binary or text, GloVe and fastText .vec."""
 
 import codecs
-import gzip
 import itertools
 import unicodedata
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from typing import IO
 
 import numpy as np
 
+from tfmodels.data.readers.streams import open_bytes
 from tfmodels.errors import TfmodelsError
 
 _Entries = Iterator[tuple[bytes, bytes]]
@@ -24,20 +24,19 @@ def read_vectors(path: Path, wanted: Container[str], limit: int) -> tuple[list[s
         The words and their `[words, width]` vectors.
     """
     vectors: dict[str, np.ndarray] = {}
-    try:
-        with open(path.expanduser(), "rb") as raw:
-            stream = gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw  # noqa: SIM115
-            entries, binary = _entries(stream)  # type: ignore[arg-type]
+    with open_bytes(str(path)) as stream:
+        try:
+            entries, binary = _entries(stream.file)
             for spelling, numbers in entries:
                 typed = spelling.decode(errors="replace")
                 word = unicodedata.normalize("NFKC", typed).casefold()
                 if (word == typed) if word in vectors else (len(vectors) < limit or word in wanted):
                     vectors[word] = np.frombuffer(numbers, "<f4") if binary else np.array(numbers.split(), np.float32)
-        table = np.stack(list(vectors.values()))
-        if not np.isfinite(table).all():
-            raise ValueError("some of its values are not finite")
-    except (OSError, EOFError, ValueError) as error:
-        raise TfmodelsError(f"Cannot read {path} as word2vec, GloVe or fastText .vec vectors: {error}.") from None
+            table = np.stack(list(vectors.values()))
+            if not np.isfinite(table).all():
+                raise ValueError("some of its values are not finite")
+        except ValueError as error:
+            raise TfmodelsError(f"Cannot read {path} as word2vec, GloVe or fastText .vec vectors: {error}.") from None
     return list(vectors), table
 
 

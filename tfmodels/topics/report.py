@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from tfmodels.data.corpus import Part
+from tfmodels.data.wording import counted, shortened
 from tfmodels.reports import figures
-from tfmodels.reports.page import shorten, write_page
+from tfmodels.reports.page import write_page
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import TopicSettings, exportable
-from tfmodels.topics.preprocessor import Preprocessor
-from tfmodels.topics.records import Prepared
+from tfmodels.topics.dataset import Prepared, Preprocessor
 from tfmodels.training.run_folder import RunFolder
 
-_EXAMPLE_CANDIDATES = 5000
+_EXAMPLE_CANDIDATES, _COUNTED_TEXTS = 5000, 20_000
 
 
 def write_report(run: RunFolder, prepared: Prepared, settings: TopicSettings, metrics: Mapping[str, Any]) -> None:
@@ -21,30 +22,42 @@ def write_report(run: RunFolder, prepared: Prepared, settings: TopicSettings, me
     curve = figures.convergence_curve(prepared.preprocessor.topics["log_likelihood"])
     write_page(
         *(run.file("report.html"), f"Topics of {prepared.corpus.name}", exportable(settings)),
+        summary=f"{counted(len(prepared.corpus.train), 'text')}. For named topics and trends, use tfmodels discover.",
+        topics=describe_topics(prepared),
+        topics_first=True,
         metrics=metrics,
         figures=[("Convergence", "If it is still rising at the end, raise topic_sweeps.", curve)],
-        topics=describe_topics(prepared),
     )
+
+
+def text_shares(prepared: Prepared) -> np.ndarray:
+    """Returns the share of the training texts that each topic leads. θ is its share of the biterms instead."""
+    model = prepared.preprocessor.topic_model
+    assert model is not None
+    rows = np.random.default_rng(0).permutation(prepared.corpus.numbers(Part.TRAIN))[:_COUNTED_TEXTS]
+    leading = model.transform(prepared.documents.take(rows).first(prepared.preprocessor.opening)).argmax(axis=1)
+    return np.bincount(leading, minlength=len(model.theta)) / len(rows)
 
 
 def describe_topics(prepared: Prepared) -> list[dict[str, Any]]:
     """Returns the rows of a report's table of topics, largest first."""
-    preprocessor, train = prepared.preprocessor, prepared.corpus.train
+    preprocessor, train = prepared.preprocessor, prepared.corpus.numbers(Part.TRAIN)
     if (model := preprocessor.topic_model) is None:
         return []
-    candidates = {train.texts[row]: row for row in range(0, len(train), len(train) // _EXAMPLE_CANDIDATES + 1)}
+    candidates = {prepared.corpus.rows.texts[row]: row for row in train[:: len(train) // _EXAMPLE_CANDIDATES + 1]}
     texts, documents = list(candidates), prepared.documents.take(list(candidates.values()))
     # A text of one or two words is often purely one topic, and shows little of it.
     typical = model.transform(documents) * np.minimum(documents.keep_words(model.known).lengths / 6, 1)[:, None]
+    shares = text_shares(prepared)
     return [
         {
             "number": topic,
-            "share": model.theta[topic],
+            "share": shares[topic],
             "coherence": preprocessor.topics["coherence"][topic],
             "words": preprocessor.topics["top_words"][topic],
-            "examples": [shorten(texts[row]) for row in np.argsort(-typical[:, topic], kind="stable")[:2]],
+            "examples": [shortened(texts[row]) for row in np.argsort(-typical[:, topic], kind="stable")[:2]],
         }
-        for topic in np.argsort(-model.theta, kind="stable")
+        for topic in np.argsort(-shares, kind="stable")
     ]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.storage import read_arrays, write_arrays
+from tfmodels.system.storage import read_arrays, write_arrays
 from tfmodels.training.strategy import is_chief, wait_for_workers
 
 

@@ -1,17 +1,20 @@
 """The folder that holds one run's configuration, records, checkpoints, logs and results."""
 
 import json
+import logging
 import os
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfmodels.errors import TfmodelsError
-from tfmodels.settings import completed
-from tfmodels.storage import read_json, remove, write_json
+from tfmodels.exports import migrations
+from tfmodels.system.storage import read_json, remove, write_json
 
-RUN_FORMAT = 1
+_log = logging.getLogger(__name__)
 
 _RESULTS = (
     "metrics.json",
@@ -20,9 +23,24 @@ _RESULTS = (
     "checkpoints",
     "tensorboard",
     "folds",
+    "targets",
     "validation_predictions.csv",
     "test_predictions.csv",
 )
+
+
+class Trained(NamedTuple):
+    """What training gives besides the written model.
+
+    Attributes:
+        metrics: The contents of metrics.json.
+        held_out: The numbers of some rows to judge the model by, if it has no test rows or has learned from them.
+        outputs: What a fit that had not seen them answered, by target.
+    """
+
+    metrics: dict[str, Any]
+    held_out: np.ndarray | None = None
+    outputs: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -34,12 +52,14 @@ class RunFolder:
         cache: A local folder for work that a job's runs, such as its folds, can share. It goes when the job ends.
         given_records: Finished records that lie elsewhere, as those of an earlier step of a pipeline do.
         reported: Whether the run is to write a report.
+        live: A local copy of the version that its model is to replace, if there is one.
     """
 
     path: str
     cache: str | None = None
     given_records: str | None = None
     reported: bool = True
+    live: Path | None = None
 
     def file(self, *parts: str) -> str:
         """Returns a path inside the folder."""
@@ -74,31 +94,29 @@ class RunFolder:
             raise TfmodelsError(
                 f"Cannot resume {self.path}: {'; '.join(changes)}. Drop --resume, or use another --run-dir."
             )
-        if changes or not (resume or keep_results):
-            for name in _RESULTS:
+        if resume and not earlier:
+            _log.info("There is no stopped run in %s, so this one starts from the beginning.", self.path)
+        if (outdated := earlier and not earlier["fingerprint"]) and resume:
+            _log.info("%s is in an older format, so its records and checkpoints are made again.", self.path)
+        if changes or outdated or not (resume or keep_results):
+            for name in (*_RESULTS, *earlier.get("leftovers", ())):
                 remove(self.file(name))
-        write_json(self.file("config.json"), {"format_version": RUN_FORMAT, **config})
+        write_json(self.file("config.json"), {**migrations.stamp("run"), **config})
 
-    def _earlier_config(self) -> dict[str, Any] | None:
-        taken = [
-            name
-            for name in ("config.json", "records", "states", "lessons", *_RESULTS)
-            if tf.io.gfile.exists(self.file(name))
-        ]
-        if not taken:
-            return None
+    def _earlier_config(self) -> dict[str, Any]:
+        names = ("config.json", "records", "states", "distillation", *_RESULTS)
+        if not (taken := [name for name in names if tf.io.gfile.exists(self.file(name))]):
+            return {}
         config = read_json(self.file("config.json")) if "config.json" in taken else None
         if not isinstance(config, dict) or not {"format_version", "settings", "fingerprint"} <= config.keys():
             raise TfmodelsError(
                 f"{self.path} is not a run folder, and a run would replace its {taken[0]}. Use another."
             )
-        if config["format_version"] > RUN_FORMAT:
-            raise TfmodelsError(f"{self.path} was written by a newer tfmodels. Upgrade, or use another --run-dir.")
-        return config
+        return migrations.upgrade("run", config, self.path)
 
 
 def _changes(earlier: dict[str, Any], config: dict[str, Any]) -> list[str]:
-    before, after = json.loads(json.dumps([completed(earlier["settings"]), config["settings"]]))  # tuples become lists
+    before, after = json.loads(json.dumps([earlier["settings"], config["settings"]]))  # tuples become lists
     changes = [
         f"{name} was {before[name]} and is now {after[name]}"
         for name in after
@@ -106,6 +124,6 @@ def _changes(earlier: dict[str, Any], config: dict[str, Any]) -> list[str]:
     ]
     if earlier.get("folds") != config.get("folds"):
         changes.append("--folds has changed")
-    if earlier["fingerprint"] != config["fingerprint"]:
+    if earlier["fingerprint"] not in (None, config["fingerprint"]):
         changes.append("the data has changed")
     return changes

@@ -1,4 +1,4 @@
-"""Choosing the tf.distribute strategy, and a worker's place in it."""
+"""Choosing the tf.distribute strategy, a worker's place in it, and the batches of its replicas."""
 
 import contextlib
 import json
@@ -6,18 +6,23 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator
+from typing import Any
 
 import tensorflow as tf
+import threadpoolctl
 
-from tfmodels import forking
 from tfmodels.errors import TfmodelsError, warn
-from tfmodels.quiet import quietly
+from tfmodels.system import forking
+from tfmodels.system.quiet import quietly
 
 _log = logging.getLogger(__name__)
 
 
-def make_strategy(devices: int | None = None) -> tf.distribute.Strategy:
-    """Returns the strategy for the cluster in TF_CONFIG, or a local one. Call it before any other TensorFlow work."""
+def make_strategy(devices: int | None = None, *, small_steps: bool = False) -> tf.distribute.Strategy:
+    """Returns the strategy for the cluster in TF_CONFIG, or a local one. Call it before any other TensorFlow work.
+
+    With `small_steps`, each local op and NumPy get one thread, since more would only spin while they wait for work.
+    """
     if devices is not None and devices < 1:
         raise TfmodelsError(f"--devices must be at least 1; received {devices}.")
     if _describes_cluster(os.environ.get("TF_CONFIG", "")):
@@ -26,7 +31,9 @@ def make_strategy(devices: int | None = None) -> tf.distribute.Strategy:
         _log.info("Waiting for the other workers in TF_CONFIG.")
         strategy = tf.distribute.MultiWorkerMirroredStrategy()
     else:
-        strategy = local_strategy(devices)
+        strategy = local_strategy(devices, **{"TF_NUM_INTRAOP_THREADS": "1"} if small_steps else {})
+    if small_steps:
+        threadpoolctl.threadpool_limits(1, "blas")
     _log.info("Training on %s.", _describe_devices(strategy))
     # TensorFlow's own complaint is among the messages that are hidden.
     wants_gpus = devices is None and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
@@ -38,15 +45,18 @@ def make_strategy(devices: int | None = None) -> tf.distribute.Strategy:
     return strategy
 
 
-def local_strategy(devices: int | None = None) -> tf.distribute.Strategy:
-    """Returns MirroredStrategy on `devices` logical CPU devices, on all GPUs, or on the CPU."""
+def local_strategy(devices: int | None = None, **variables: str) -> tf.distribute.Strategy:
+    """Returns MirroredStrategy on `devices` logical CPU devices, on all GPUs, or on the CPU.
+
+    If this starts TensorFlow's threads, they heed the environment `variables`, unless the user has set those.
+    """
     forking.require_own_runtime()
     if devices is not None and devices > 1:
         cpu = tf.config.list_physical_devices("CPU")[0]
         if len(tf.config.get_logical_device_configuration(cpu) or ()) < devices:
             tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * devices)
     if not forking.pools_are_shared():
-        with quietly(**forking.OWN_POOLS):  # so that the fitted model can answer in a forked child
+        with quietly(**forking.OWN_POOLS, **variables):  # so that the fitted model can answer in a forked child
             tf.config.list_logical_devices()
     if devices is None and tf.config.list_logical_devices("GPU"):
         return tf.distribute.MirroredStrategy()
@@ -117,3 +127,15 @@ def _describes_cluster(tf_config: str) -> bool:
             f'"task": {{"type": "worker", "index": 0}}}}; received {tf_config!r}.'
         ) from None
     return sum(map(len, config["cluster"].values())) > 1
+
+
+def input_context(strategy: tf.distribute.Strategy) -> tf.distribute.InputContext:
+    """Returns this worker's place among those that read the records."""
+    placed = strategy.experimental_distribute_values_from_function(lambda place: place.replica_id_in_sync_group)
+    ids, replicas = strategy.experimental_local_results(placed), strategy.num_replicas_in_sync
+    return tf.distribute.InputContext(replicas // len(ids), int(ids[0]) // len(ids), replicas)
+
+
+def next_batches(strategy: tf.distribute.Strategy, batches: Iterator[Any]) -> Any:
+    """Returns the next batch for each of this worker's replicas, in order, as `strategy.run` takes them."""
+    return strategy.experimental_distribute_values_from_function(lambda _: next(batches))

@@ -2,240 +2,214 @@
 
 import dataclasses
 import logging
-import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.special
 
 from tfmodels.classifier.calibration import (
     ASSURANCE,
+    FEW_ROWS,
     Calibration,
+    Goal,
     Logits,
     abstention_threshold,
     assured_precision,
     calibrate,
+    constant_name,
 )
-from tfmodels.data.corpus import Rows
-from tfmodels.data.labels import match_spellings
+from tfmodels.classifier.target import Target
+from tfmodels.data.corpus import Corpus, Part, Rows
+from tfmodels.data.renaming import match_spellings
+from tfmodels.data.splits import related
 from tfmodels.data.wording import counted, listed
 from tfmodels.errors import TfmodelsError, warn
-from tfmodels.exports.loading import ServedModel, read_metadata, verify_files
+from tfmodels.exports.loading import ServedModel, inputs_of, read_metadata, verify_files
+from tfmodels.exports.profile import SeenTexts, profile_files, read_profile
 from tfmodels.exports.revising import amend, set_constants
-from tfmodels.exports.versions import add_version, require_kind
-from tfmodels.metrics import CELLS_AT_ONCE, flagged, label_matrix, precision_by_coverage
-from tfmodels.settings import ClassifierSettings
-from tfmodels.upkeep.learned import Learned
-from tfmodels.upkeep.profile import PROFILE_FILE, abstention, profile_bytes, read_profile
+from tfmodels.exports.targets import by_target, metadata_by_target
+from tfmodels.exports.versions import copy_model
+from tfmodels.scoring.metrics import CELLS_AT_ONCE, flagged, precision_by_coverage
+from tfmodels.upkeep.comparison import pair_targets
 
 _log = logging.getLogger(__name__)
 
 _COOLING = 4  # Logits are read back from probabilities, which must not round to 0 or 1.
 _FEWEST_FOR_TEMPERATURE = 20
-_FEW_ROWS = 100
+_LEAST_COVERAGE = 0.001
 
 
-@dataclass(frozen=True)
-class Goal:
-    """What the threshold is to achieve. At most one is set."""
-
-    target_precision: float | None = None
-    coverage: float | None = None
-    threshold: float | None = None
-
-    def __post_init__(self) -> None:
-        if len(self.given) > 1:
-            raise TfmodelsError(f"Give only one of {' and '.join(self.given)}: each fixes the others.")
-        ClassifierSettings(target_precision=self.target_precision, coverage=self.coverage)
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise TfmodelsError(f"threshold must be from 0 to 1; received {self.threshold}.")
-
-    @property
-    def given(self) -> dict[str, float]:
-        """The one that is set, if any, by name."""
-        return {name: float(value) for name, value in vars(self).items() if value is not None}
-
-
-@dataclass(frozen=True)
-class _Judged:
+class _Judged(NamedTuple):
     """For each of some texts: the confidence (0 if no threshold gets an answer), and whether the answer is right."""
 
     confidence: np.ndarray
     right: np.ndarray
     in_scope: np.ndarray
 
-    def at(self, threshold: float, *, labelled: bool) -> dict[str, Any]:
-        """Returns what a threshold does to these texts."""
-        answered = (self.confidence >= threshold) & (self.confidence > 0)
-        found = {"coverage": float(answered.mean())}
+    def at(self, calibration: Calibration, *, labelled: bool) -> dict[str, Any]:
+        """Returns a calibration's numbers, and what its threshold does to these texts."""
+        found = {"threshold": calibration.abstain_below, "temperature": calibration.temperature}
+        answered = (self.confidence >= calibration.abstain_below) & (self.confidence > 0)
+        for name, flags in (("coverage", answered), ("in_scope_coverage", answered[self.in_scope])):
+            found |= {name: float(flags.mean())} if len(flags) else {}
         if labelled and answered.any():
             found["precision"] = float(self.right[answered].mean())
             found["assured_precision"] = assured_precision(self.right[answered].sum(), answered.sum())
-        if self.in_scope.any() and not self.in_scope.all():
-            found["in_scope_coverage"] = float(answered[self.in_scope].mean())
+        if not self.in_scope.all():
             found["out_of_scope_abstained"] = float(1 - answered[~self.in_scope].mean())
         return found
 
 
-def publish_recalibrated(
-    source: Path, export_dir: str | Path, rows: Rows, out_of_scope: Sequence[str], goal: Goal
-) -> tuple[Path, dict[str, Any]]:
-    """Makes what `recalibrate` writes the next version of `export_dir`. Returns that version, and the findings."""
-    require_kind(export_dir, "classifier")
-    with tempfile.TemporaryDirectory() as scratch:
-        found = recalibrate(source, Path(scratch, "model"), rows, out_of_scope, goal)
-        # The graph was checked when it was first published, and only numbers in it have changed.
-        return add_version(Path(scratch, "model"), export_dir, "classifier", _check_that_it_answers), found
-
-
-def recalibrate(source: Path, target: Path, rows: Rows, out_of_scope: Sequence[str], goal: Goal) -> dict[str, Any]:
-    """Writes a recalibrated copy of one version into the new folder `target`. Returns what that changed.
+def recalibrate(source: Path, folder: Path, traffic: Corpus, goal: Goal, only: Sequence[str] = ()) -> dict[str, Any]:
+    """Writes a recalibrated copy of one version into a new folder. Returns what that changed.
 
     Args:
         source: The version.
-        target: Where to write.
-        rows: Recent texts. Without any, the held-out rows that the export has summed up stand in for them.
-        out_of_scope: Texts that belong to no class, as do rows with a label that the model lacks.
-        goal: Without one, the model's last target for precision or coverage holds.
+        folder: Where to write.
+        traffic: Recent texts: test rows, or else unlabelled ones, and any that are out of scope, as rows are too whose
+            label the model lacks. Without rows, the held-out rows that the export has summed up stand in.
+        goal: Without one, the model's last goal holds.
+        only: The targets to calibrate, by their names in a signature; by default, all that `traffic` can judge.
     """
     metadata = read_metadata(source)
-    if not (len(rows) or len(out_of_scope) or goal.given):
+    if not (len(traffic.rows) or traffic.out_of_scope or goal.given):
         raise TfmodelsError("Nothing to calibrate from: give labelled rows, out-of-scope texts, or a threshold.")
     verify_files(source, metadata)
-    shutil.copytree(source, target, copy_function=shutil.copyfile)
-    old = Calibration(**metadata["calibration"])
-    _write(target, Calibration(_COOLING * old.temperature, 0.0, (0.0,) if metadata["multi_label"] else None), source)
-    probe = ServedModel(target)
-    rows, out_of_scope = _usable(rows, probe), [text for text in out_of_scope if text]
-    new, before, after = _judge(probe, old, rows, out_of_scope, refit=goal.threshold is None)
+    copy_model(source, folder)
+    own = metadata_by_target(metadata)
+    if unknown := [name for name in only if name not in own and len(own) > 1]:
+        raise TfmodelsError(f"The model has no target {listed(unknown)}; it has {listed(own)}.")
+    labelled = pair_targets(own, traffic.by_target) if len(traffic.test) else {}
+    chosen = [
+        name for name in own if (name in labelled or not labelled) and (name in only or not only or len(own) == 1)
+    ]
+    found = {}
+    for name in sorted(chosen, key=lambda name: len(own[name]["labels"])):  # A fine target abstains with its broad one.
+        view = traffic.by_target[labelled[name]] if labelled else traffic
+        found[name] = _recalibrate_target(source, folder, name, view, goal)
+    return found[chosen[0]] | ({"targets": {name: found[name] for name in chosen}} if len(own) > 1 else {})
 
-    labelled, recent = rows.labels is not None or not len(rows), len(rows) + len(out_of_scope)
-    if not goal.given:
-        last = metadata.get("calibrated_for", metadata["settings"])
-        goal = Goal(last.get("target_precision"), last.get("coverage"))
-    if goal.threshold is None:
-        threshold = _choose(after, goal, labelled=labelled, multi_label=metadata["multi_label"])
-    else:
-        threshold = goal.threshold
+
+def _recalibrate_target(source: Path, folder: Path, name: str, traffic: Corpus, goal: Goal) -> dict[str, Any]:
+    metadata = read_metadata(folder)
+    place, own = [*metadata_by_target(metadata)].index(name), metadata_by_target(metadata)[name]
+    old, target = Calibration(**own["calibration"]), Target.of_export(own)
+    _write(folder, place, Calibration(_COOLING * old.temperature, 0.0, old.select_from and (0.0,)), source)
+    cooled = by_target(ServedModel(folder, optimize=False))[name]
+    rows, labelled = _usable(traffic, cooled), bool(len(traffic.test)) or not len(traffic.rows)
+    out_of_scope, goal = [text for text in traffic.out_of_scope if text], goal if goal.given else Goal(**old.goal)
+    by_hand, recent = goal.threshold is not None, len(rows) + len(out_of_scope)
+    new, before, after = _judge(cooled, old, rows, out_of_scope, refit=labelled and not by_hand)
+    threshold = _choose(after, goal, target, labelled=labelled) if goal.threshold is None else goal.threshold
     new = dataclasses.replace(new, abstain_below=float(threshold))
-    _write(target, new, source)
+    _write(folder, place, new, source)
 
-    found: dict[str, Any] = {"goal": goal.given, "texts": len(after.right), "recent_texts": recent}
-    found |= {"out_of_scope": int((~after.in_scope).sum()), "assurance": ASSURANCE}
-    for name, calibration, judged in (("before", old, before), ("after", new, after)):
-        effects = judged.at(calibration.abstain_below, labelled=labelled) if len(judged.right) else {}
-        found[name] = {"threshold": calibration.abstain_below, "temperature": calibration.temperature, **effects}
-    counts = read_profile(probe) or {}
-    counts["abstention"] = abstention(found["after"].get("coverage", 0), found["texts"])
-    stored = {"calibration": dataclasses.asdict(new), "calibrated_for": goal.given}
-    amend(target, stored, {PROFILE_FILE: profile_bytes(counts)})
-    return found
+    effects = after.at(new, labelled=labelled)
+    coverage, kept_goal = effects.get("in_scope_coverage"), goal.given
+    if by_hand:  # the same number would mean something else to another model
+        kept_goal = {} if coverage is None else {"coverage": max(coverage, _LEAST_COVERAGE)}
+    on_traffic = old.on_traffic or bool(recent and not by_hand)
+    new = dataclasses.replace(new, coverage=coverage, goal=kept_goal, on_traffic=on_traffic)
+    texts, answered = len(after.right), round(effects.get("coverage", 0) * len(after.right))
+    profile = read_profile(cooled) | {"abstention": {"answered": answered, "abstained": texts - answered}}
+    if place:
+        metadata["other_targets"][name]["calibration"] = dataclasses.asdict(new)
+        amend(folder, {"other_targets": metadata["other_targets"]}, {})
+    else:
+        amend(folder, {"calibration": dataclasses.asdict(new)}, profile_files(profile))
+    found = {"goal": goal.given, "texts": texts, "recent_texts": recent, "out_of_scope": int((~after.in_scope).sum())}
+    return found | {"assurance": ASSURANCE, "before": before.at(old, labelled=labelled), "after": effects}
 
 
-def _write(folder: Path, calibration: Calibration, source: Path) -> None:
+def _write(folder: Path, place: int, calibration: Calibration, source: Path) -> None:
     names = ["temperature", "abstain_below", *(["select_from"] if calibration.select_from else [])]
-    values = {f"calibration_{name}": getattr(calibration, name) for name in names}
+    values = {constant_name(place, name): getattr(calibration, name) for name in names}
     if set_constants(folder, values) != values.keys():
-        raise TfmodelsError(
-            f"The model in {source} was exported by an older tfmodels, which built the threshold into it for good. "
-            "Train it once more; from then on it can be calibrated."
-        )
+        raise TfmodelsError(f"The threshold of {source} is built into it. Train it once more, and calibrate that.")
 
 
-def _usable(rows: Rows, model: ServedModel) -> Rows:
+def _usable(traffic: Corpus, model: ServedModel) -> Rows:
     """Returns the rows that can show how the model does on new text."""
-    if not len(rows):
-        return rows
-    rows, learned = match_spellings(rows, model.metadata["labels"]), Learned.read(model)
-    reasons = {"without text": np.array([not text for text in rows.texts])}
-    if rows.labels is not None and not model.metadata["multi_label"]:
-        reasons["without a label"] = np.array([not names for names in rows.labels])
-    if learned:
-        reasons["that the model trained on"] = learned.trained_on(rows.texts)
-    kept = np.ones(len(rows), bool)
-    for reason, flags in reasons.items():
-        if count := int((flags & kept).sum()):
+    rows, unlabeled = (traffic.test, len(traffic.unlabeled)) if len(traffic.test) else (traffic.unlabeled, 0)
+    learned = SeenTexts.read(model)
+    known = related(rows, learned.trained_on(rows.texts)) if learned else np.zeros(len(rows), bool)
+    left_out = {"without text": len(traffic.numbers(Part.UNUSED)), "without a label": unlabeled}
+    for reason, count in (left_out | {"that the model trained on, or their copies": int(known.sum())}).items():
+        if count:
             _log.info("Leaving out %s %s.", counted(count, "row"), reason)
-        kept &= ~flags
-    if not kept.any():
+    if len(traffic.rows) and known.all():
         raise TfmodelsError("No row is left to calibrate on. Give labelled rows that the model did not train on.")
-    return rows.take(np.flatnonzero(kept))
+    rows = rows.take(np.flatnonzero(~known))
+    return (
+        match_spellings(rows, model.metadata["labels"]) if len(traffic.test) else dataclasses.replace(rows, labels=())
+    )
 
 
 class _ReadBack:
     """The logits of texts, recovered from a model's probabilities a few rows at a time."""
 
-    def __init__(self, model: ServedModel, texts: Sequence[str], temperature: float):
-        self._model, self._texts, self._temperature = model, texts, temperature
-        self.unanswerable = np.zeros(len(texts), bool)
+    def __init__(self, model: ServedModel, rows: Rows, temperature: float):
+        self._model, self._inputs, self._temperature = model, inputs_of(model, rows), temperature
+        self.unanswerable = np.zeros(len(rows), bool)
 
     def __len__(self) -> int:
-        return len(self._texts)
+        return len(self.unanswerable)
 
     def __getitem__(self, rows: slice) -> np.ndarray:
-        outputs = self._model.run(self._texts[rows], outputs=["probabilities", "abstain"])
+        inputs = {name: cells[rows] for name, cells in self._inputs.items()}
+        outputs = self._model.run(inputs, outputs=["probabilities", "abstain"])
         self.unanswerable[rows] = outputs["abstain"]
         probabilities = outputs["probabilities"].astype(float).clip(1e-38, 1 - 1e-8)
-        invert = scipy.special.logit if self._model.metadata["multi_label"] else np.log
-        return self._temperature * invert(probabilities)
+        return self._temperature * Target.of_export(self._model.metadata).logits(probabilities)
 
 
 def _judge(
-    probe: ServedModel, old: Calibration, rows: Rows, out_of_scope: Sequence[str], *, refit: bool
+    cooled: ServedModel, old: Calibration, rows: Rows, out_of_scope: Sequence[str], *, refit: bool
 ) -> tuple[Calibration, _Judged, _Judged]:
     """Returns the calibration with its new temperature, and the answers under the old one and under that."""
-    labels, multi_label = probe.metadata["labels"], probe.metadata["multi_label"]
-    names = [*(rows.labels or [()] * len(rows)), *[()] * len(out_of_scope)]
-    truth = label_matrix(names, labels)
+    target, names = Target.of_export(cooled.metadata), [*rows.labels, *[()] * len(out_of_scope)]
+    truth = target.flags(names)
     foreign = (truth.sum(axis=1) == 0) & np.array(list(map(bool, names)), bool)
     if foreign.any():
-        lacking = listed(sorted({name for row in np.flatnonzero(foreign) for name in names[row]}))
+        lacking = listed(rows.take(np.flatnonzero(foreign)).classes)
         if foreign.sum() == len(rows):
             raise TfmodelsError(f"The model has none of the rows' labels: {lacking}. Is --label-column right?")
         _log.info("Out of scope, as the model lacks their labels: %s (%s).", counted(foreign.sum(), "row"), lacking)
     in_scope = ~foreign & (np.arange(len(names)) < len(rows))
 
-    reader = _ReadBack(probe, [*rows.texts, *out_of_scope], _COOLING * old.temperature)
-    logits: Logits = reader[:] if len(reader) * len(labels) <= 10 * CELLS_AT_ONCE else reader
+    reader = _ReadBack(cooled, Corpus.of("", rows, Rows(out_of_scope)).rows, _COOLING * old.temperature)
+    logits: Logits = reader[:] if len(reader) * len(target.classes) <= 10 * CELLS_AT_ONCE else reader
     new = old
-    if refit and rows.labels is not None and in_scope.sum() >= _FEWEST_FOR_TEMPERATURE:
-        fitted = calibrate(logits, truth, np.ones(len(names)), ClassifierSettings(), multi_label=multi_label)
-        new = dataclasses.replace(fitted, select_from=_same_selection(old, fitted.temperature))
-    standing_in = _stored_rows(old.held_out if not len(rows) else None)
+    if refit and in_scope.sum() >= _FEWEST_FOR_TEMPERATURE:
+        new = calibrate(logits, target, truth, np.ones(len(names)))
+        if old.select_from:  # the thresholds that select the same classes at the new temperature
+            same = target.probabilities(target.logits(np.array(old.select_from)) * old.temperature / new.temperature)
+            new = dataclasses.replace(new, select_from=tuple(same.tolist()))
+    standing_in = _stored_rows({} if len(rows) else old.held_out or {})
 
     def judged(calibration: Calibration) -> _Judged:
-        outputs = dataclasses.replace(calibration, abstain_below=0.0).answer(logits, labels, multi_label)
-        right = flagged(truth, label_matrix([(label,) for label in outputs["label"]], labels).indices)
+        outputs = dataclasses.replace(calibration, abstain_below=0.0).answer(logits, target)
+        right = flagged(truth, target.flags(list(zip(outputs["label"]))).indices)
         silent = outputs["abstain"] | reader.unanswerable
         own = (np.where(silent, 0, outputs["confidence"]), right & ~silent, in_scope)
-        return _Judged(*map(np.concatenate, zip(own, vars(standing_in).values(), strict=True)))
+        return _Judged(*map(np.concatenate, zip(own, standing_in, strict=True)))
 
     return new, judged(old), judged(new)
 
 
-def _same_selection(old: Calibration, temperature: float) -> tuple[float, ...] | None:
-    """Returns the thresholds that select the same classes at another temperature."""
-    if old.select_from is None:
-        return None
-    return tuple(scipy.special.expit(scipy.special.logit(old.select_from) * old.temperature / temperature).tolist())
-
-
-def _stored_rows(held_out: Mapping[str, list[Any]] | None) -> _Judged:
-    confidence, rows, right = ((held_out or {}).get(name, []) for name in ("confidence", "rows", "right"))
+def _stored_rows(held_out: Mapping[str, list[Any]]) -> _Judged:
+    confidence, rows, right = (held_out.get(name, []) for name in ("confidence", "rows", "right"))
     flags = np.array([row < hits for size, hits in zip(rows, right, strict=True) for row in range(size)], bool)
     return _Judged(np.repeat(confidence, np.array(rows, int)), flags, np.ones(len(flags), bool))
 
 
-def _choose(judged: _Judged, goal: Goal, *, labelled: bool, multi_label: bool) -> float:
+def _choose(judged: _Judged, goal: Goal, target: Target, *, labelled: bool) -> float:
     if not judged.in_scope.any():
         raise TfmodelsError("This model was trained without validation rows. Give it labelled rows, or a threshold.")
     if not labelled and goal.coverage is None:
         raise TfmodelsError("The rows have no labels, so they can only set a coverage. Name the labels' column.")
-    if len(judged.right) < _FEW_ROWS:
+    if len(judged.right) < FEW_ROWS:
         warn(f"The threshold rests on only {counted(len(judged.right), 'text')}, so it will be rough.")
     _, coverage, precision = precision_by_coverage(judged.confidence, judged.right)
     if goal.target_precision is not None and precision.max() < goal.target_precision:
@@ -243,12 +217,7 @@ def _choose(judged: _Judged, goal: Goal, *, labelled: bool, multi_label: bool) -
             f"No threshold reaches a precision of {goal.target_precision} on these texts (the best is "
             f"{precision.max():.3f}), so the model is left as it was. Lower the target, or train on more data."
         )
+    wanted = goal.coverage or target.default_coverage
     if not goal.given and not judged.in_scope.all():  # then as far as answering gains more right answers than wrong
-        goal = Goal(coverage=coverage[(coverage * (2 * precision - 1)).argmax()])
-    if not goal.given and multi_label:  # as in training: it abstains when it selects no class
-        return 0.0
-    return abstention_threshold(judged.confidence, judged.right, goal.target_precision, goal.coverage)
-
-
-def _check_that_it_answers(folder: Path) -> None:
-    ServedModel(folder).run(["hello"])
+        wanted = coverage[(coverage * (2 * precision - 1)).argmax()]
+    return abstention_threshold(judged.confidence, judged.right, goal.target_precision, wanted)

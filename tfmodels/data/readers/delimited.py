@@ -4,7 +4,7 @@ import csv
 import itertools
 import re
 import statistics
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfmodels.data import names
@@ -25,9 +25,8 @@ _STRAY = ' has stray quotes in {}. Check those texts, or double each quote in th
 _REPEATED = " repeats its header in {}, which gave no data."
 _BLANK = " ends with {} of blank cells, which gave no data."
 
-Record = tuple[
-    int, list[str], bool
-]  # Its first line's number, its cells, and whether a quote was stray (then maybe no cells).
+# Its first line's number, its cells, and whether a quote was stray (then maybe no cells).
+Record = tuple[int, list[str], bool]
 
 
 def find_separator(lines: Sequence[str], options: FileOptions, *, is_table: bool) -> str | None:
@@ -60,11 +59,11 @@ def read(file: TextFile, separator: str, options: FileOptions) -> Table:
     """Returns the table in a file whose separator is known."""
     quoted = separator != "\t" or not _has_plain_quotes(file.sample)
     declared = bool(file.sample and _SEPARATOR_LINE.fullmatch(file.sample[0]))
-    grid = [cells for _, cells, _ in _records(file.sample, separator, quoted)][declared:]
+    grid = [cells for _, cells, _ in split_records(file.sample, separator, quoted)][declared:]
     check_limit(file.name, max(map(len, grid), default=0), MAX_COLUMNS, "columns")
     columns, start, form = find_header(file.name, grid, options)
     header = grid[start - 1] if start else []
-    records = itertools.islice(_records(file.lines(), separator, quoted), declared + start, None)
+    records = itertools.islice(split_records(file.lines(), separator, quoted), declared + start, None)
     rows = _rows(file.name, records, len(columns), header, max(len(header), _usual_width(grid[start:])))
     kind = f"{_SEPARATORS.get(separator, repr(separator))}-separated" if separator else "one column"
     # Blank rows and repeated headers are held back, and a pipe must not be waited on in their place.
@@ -72,7 +71,7 @@ def read(file: TextFile, separator: str, options: FileOptions) -> Table:
     return Table(file.name, f"{kind}, {file.encoding}, {form}", columns, rows, ready)
 
 
-def _records(lines: Iterable[str], separator: str, quoted: bool = True) -> Iterator[Record]:
+def split_records(lines: Iterable[str], separator: str, quoted: bool = True) -> Iterator[Record]:
     """Yields the records. A line on which the csv module fails is one by itself, so that no quote swallows rows."""
     # The csv module needs some separator, and no decoded text holds a lone surrogate.
     mark, number, rest, unread = separator or "\ud800", 1, iter(lines), deque[str]()
@@ -120,7 +119,7 @@ def _split_loosely(line: str, separator: str) -> list[str]:
 def _rows(name: str, records: Iterable[Record], width: int, header: Cells, padded_width: int) -> Iterator[Cells]:
     """Yields rows of `width` cells. Blank rows below the last row of a table are no data."""
     blanks: list[int] = []
-    lines: dict[str, list[int]] = {}
+    lines: dict[str, list[int]] = defaultdict(list)
     for number, cells, is_stray in records:
         if is_stray and len(cells) not in (width, padded_width):
             raise TfmodelsError(
@@ -131,7 +130,7 @@ def _rows(name: str, records: Iterable[Record], width: int, header: Cells, padde
             blanks.append(number if len(cells) > 1 else 0)
             continue
         if width > 1 and cells == header:
-            lines.setdefault(_REPEATED, []).append(number)
+            lines[_REPEATED].append(number)
             continue
         # An unquoted ", " shifts the cells even when the one pushed off the end is empty.
         is_shifted = len(cells) > padded_width and any(cell.startswith(" ") and cell.strip() for cell in cells[1:])
@@ -141,7 +140,7 @@ def _rows(name: str, records: Iterable[Record], width: int, header: Cells, padde
                 "any text that holds the separator, or name the right separator with --separator."
             )
         if is_stray or len(cells) < width:
-            lines.setdefault(_STRAY if is_stray else _SHORT, []).append(number)
+            lines[_STRAY if is_stray else _SHORT].append(number)
         if blanks:
             yield from ([""] * width for _ in blanks)
             blanks.clear()
@@ -158,7 +157,7 @@ def _usual_width(rows: Iterable[Cells]) -> int:
 
 def _fit(lines: Sequence[str], separator: str, options: FileOptions) -> tuple[bool, bool, float]:
     """Returns whether the separator reveals known names, whether on top, and the share of rows of one width."""
-    rows = [cells for _, cells, _ in _records(lines, separator) if "".join(cells).strip()]
+    rows = [cells for _, cells, _ in split_records(lines, separator) if "".join(cells).strip()]
     usual = _usual_width(rows)
     wide = (i for i, cells in enumerate(rows[:TITLE_ROWS]) if len(cells) > 1 and (i == 0 or len(cells) == usual))
     named = [index for index in wide if names.known(rows[index][:200], options) > 1]

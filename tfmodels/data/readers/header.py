@@ -3,30 +3,24 @@
 import re
 import statistics
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tfmodels.data import names
 from tfmodels.data.readers.table import SAMPLE_ROWS, Cells, cell_text, unnamed
-from tfmodels.data.source import FileOptions
+from tfmodels.data.source import FileOptions, Headerless
 from tfmodels.data.wording import counted
 from tfmodels.errors import TfmodelsError, warn
 
 TITLE_ROWS = 30
 # Four words that are no date and time, a question or an exclamation, or a long run of a script without spaces.
 _SENTENCE = re.compile(r"(?!\d+[/.-]\w+[/.-])\S+ +\S+ +\S+ +\S|.*[?!。？！]$|.*[\u0e00-\u0eff\u3040-\u9fff]{8}")
+_CODE = re.compile(r"(?=\S*\d)\S+(?: \S+){0,3}")
 _REMARK = re.compile(r"^# |:\0|\0 |\d{4}")  # In a row joined by NULs: "# note", "By:,Amy", "Tickets, March" or a date.
 
 
-class Header(NamedTuple):
-    """The columns' names, the number of rows before the data, and how the note about the file puts that."""
-
-    columns: list[str]
-    start: int
-    form: str
-
-
-def find_header(file: str, rows: Sequence[Cells], options: FileOptions) -> Header:
-    """Returns the header of a table that begins with `rows`."""
+def find_header(file: str, rows: Sequence[Cells], options: FileOptions) -> tuple[list[str], int, str]:
+    """Returns the columns' names, the number of rows before the data, and how the note about the file puts that."""
+    if isinstance(options, Headerless):
+        return list(map(unnamed, range(max(map(len, rows), default=1)))), 0, "no header"
     grid = [[cell_text(cell).strip() for cell in cells] for cells in rows[:SAMPLE_ROWS]]
     # A blank first cell counts, as pandas does not name its index.
     widths = {index: sum(map(bool, cells)) + (not cells[0]) for index, cells in enumerate(grid) if any(cells)}
@@ -48,10 +42,23 @@ def find_header(file: str, rows: Sequence[Cells], options: FileOptions) -> Heade
             index = later
     if not widths or (known.get(index, 0) < 2 and _is_data(grid[index], grid[index + 1 :], options)):
         width = statistics.mode([len(grid[index]) for index in reversed(widths)] or [1])
-        return Header(_columns([""] * width, rows), 0, "no header")
-    titles = sum(row < index for row in widths)
+        return _columns([""] * width, rows), 0, "no header"
+    start, titles = index + 1 + _more_headers(grid[index], grid[index + 1 :]), sum(row < index for row in widths)
     form = f"header below {counted(titles, 'title row')}" if titles else "with a header"
-    return Header(_columns(grid[index], rows[index + 1 :]), index + 1, form)
+    return _columns(grid[index], rows[start:]), start, form + f" of {start - index} rows" * (start > index + 1)
+
+
+def _more_headers(header: list[str], below: list[list[str]]) -> int:
+    """Returns how many rows go on with a survey's header. They have no digit where the others have an id or a date."""
+    filled = [(count, cells) for count, cells in enumerate(below, 1) if any(cells)]
+    count = next((count for count, cells in filled[:2] if "".join(cells).startswith('{"ImportId"')), 0)
+    if count or len(filled) < 4 or not any(below[0]) or _is_repeated(below[0], below[1:]):
+        return count
+    columns = zip(header, *filter(any, below), strict=False)
+    coded = [(name, cell) for name, cell, *rest in columns if all(map(_CODE.fullmatch, rest))]
+    echoes = sum(names.words(name) == names.words(cell) for name, cell in coded) + ("Open-Ended Response" in below[0])
+    hints = sum(1 + bool(cell) for _, cell in coded) + 2 * echoes
+    return int(hints > 2 and not any(re.search(r"\d", cell) for _, cell in coded))
 
 
 def _columns(header: list[str], rows: Sequence[Cells]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfmodels.data.readers.streams import ByteStream
 from tfmodels.data.readers.table import SAMPLE_ROWS, Cells, Table, as_cell
-from tfmodels.data.source import FileOptions, Remembering
+from tfmodels.data.source import FileOptions, TrainedColumns
 from tfmodels.errors import TfmodelsError
 
 
@@ -24,7 +24,7 @@ def read(stream: ByteStream, options: FileOptions) -> Table:
         try:
             file = pyarrow.parquet.ParquetFile(stream.seekable())
             yield (header := flat(file.schema_arrow.empty_table()).column_names)
-            is_numbered = isinstance(options, Remembering) and options.has_numbered_classes
+            is_numbered = isinstance(options, TrainedColumns) and options.has_numbered_classes
             classes = {} if is_numbered else _class_names(file.schema_arrow.metadata or {})
             for batch in file.iter_batches(SAMPLE_ROWS, use_threads=False):
                 columns = zip(header, flat(pyarrow.Table.from_batches([batch])).columns, strict=True)

@@ -2,11 +2,18 @@
 
 import datetime
 import itertools
+import logging
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
+import ftfy
+
+from tfmodels.data.wording import counted
 from tfmodels.errors import TfmodelsError
+
+_log = logging.getLogger(__name__)
 
 MAX_ROW_CHARACTERS = 10_000_000
 MAX_COLUMNS = 20_000
@@ -14,6 +21,8 @@ MAX_UNPACKED_BYTES = 1_000_000_000
 SAMPLE_ROWS = 1000
 
 Cells = list[Any]
+# How UTF-8 looks in Western, Central European, Mac and Cyrillic encodings. ftfy is too slow to ask of every cell.
+_MAYBE_GARBLED = re.compile(r"[Â-ôĂĐĹ√‚][^\0-\x7f]|Ã|[РСГ][^\0-\x7fА-яё]|вЂ")
 
 
 class Table:
@@ -28,9 +37,26 @@ class Table:
     """
 
     def __init__(self, name: str, form: str, columns: list[str], rows: Iterator[Cells], ready: int = SAMPLE_ROWS):
+        columns[:], rows = map(_mend, columns), _mended(rows, name)
         self.name, self.form, self.columns = name, form, columns
         self.sample = list(itertools.islice(rows, ready))
         self.rows = itertools.chain(self.sample, rows)
+
+
+def _mended(rows: Iterator[Cells], file: str) -> Iterator[Cells]:
+    """Yields the rows with UTF-8 that was once read as another encoding, such as "fÃ¼r", put right."""
+    count = 0
+    for cells in rows:
+        mended = list(map(_mend, cells))
+        count += mended != cells
+        yield mended
+    if count:
+        _log.info("%s: mended %s that had been encoded twice, as in 'fÃ¼r' for 'für'.", file, counted(count, "row"))
+
+
+def _mend(cell: Any) -> Any:
+    is_suspect = isinstance(cell, str) and not cell.isascii() and _MAYBE_GARBLED.search(cell)
+    return min(cell, ftfy.fix_encoding(cell), key=len) if is_suspect else cell
 
 
 def unnamed(index: int) -> str:

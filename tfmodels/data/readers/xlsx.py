@@ -1,10 +1,13 @@
 """Workbooks, at a cost that follows their filled cells."""
 
 import bisect
+import io
 import itertools
+import re
 import warnings
 import zipfile
-from typing import Any
+from typing import IO, Any
+from xml.etree import ElementTree
 
 from tfmodels.data import names
 from tfmodels.data.readers.header import TITLE_ROWS, find_header
@@ -15,11 +18,15 @@ from tfmodels.data.wording import counted, listed
 from tfmodels.errors import TfmodelsError, warn
 
 _GAP = 100  # More empty columns than this end the table, and more empty rows are closed up.
+_SHEET_ROWS = 2**20
+_STRICT, _USUAL = b"http://purl.oclc.org/ooxml/", b"http://schemas.openxmlformats.org/"
+
+Sheet = dict[int, dict[int, Any]]  # The filled cells, by row and column number.
 
 
 def read(stream: ByteStream, options: FileOptions) -> Table:
     """Returns the table on the first visible sheet that has known column names, else on the longest."""
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
     name, file = stream.name, stream.seekable()
     try:
@@ -27,10 +34,13 @@ def read(stream: ByteStream, options: FileOptions) -> Table:
             if "[Content_Types].xml" not in archive.namelist():
                 raise TfmodelsError(f"{name} is a zip archive but no xlsx workbook. Unpack it, or save it as xlsx.")
             size = sum(member.file_size for member in archive.infolist())
-        check_limit(name, size, MAX_UNPACKED_BYTES, "bytes when unpacked. Save it as CSV")
+            check_limit(name, size, MAX_UNPACKED_BYTES, "bytes when unpacked. Save it as CSV")
+            file = _transitional(archive) if _STRICT in archive.read("_rels/.rels") else file
         with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles and extensions, which we don't read.
-            workbook = openpyxl.load_workbook(file, read_only=True)
-            visible = {sheet.title: _cells(sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"}
+            (reader := ExcelReader(file, read_only=True, data_only=True)).read()
+            paths = {sheet.name: relation.target for sheet, relation in reader.parser.find_sheets()}
+            shown = (sheet for sheet in reader.wb.worksheets if sheet.sheet_state == "visible")
+            visible = {sheet.title: _cells(sheet, reader.archive.open(paths[sheet.title])) for sheet in shown}
     except TfmodelsError:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise.
@@ -48,37 +58,51 @@ def read(stream: ByteStream, options: FileOptions) -> Table:
     return Table(name, f"xlsx, sheet {title!r}, {form}", columns, (cells[: len(columns)] for cells in grid[start:]))
 
 
-def _cells(sheet: Any) -> dict[int, dict[int, Any]]:
-    """Returns the filled cells by row and column number. A merged cell counts for all its rows."""
-    # openpyxl's public rows are padded to the sheet's corners and know of no merged cells, so this is their parser.
-    from openpyxl.utils.escape import unescape
-    from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
-
-    class Parser(WorkSheetParser):
-        def parse_cell(self, element: Any) -> tuple[int, Any]:
-            cell = super().parse_cell(element)
-            value = str(cell["value"]).upper() if cell["data_type"] == "b" else as_cell(cell["value"])
-            # A formula with no stored result is a text such as "=)" that its writer took for a formula.
-            if value is None and element.get("t") != "str" and (formula := element.findtext(FORMULA_TAG)):
-                value = f"={formula}"
-            if isinstance(value, str) and "_x" in value:
-                value = unescape(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-            return cell["column"], value
-
-    book = sheet.parent
-    with sheet._get_source() as source:
-        parser = Parser(source, sheet._shared_strings, True, book.epoch, book._date_formats, book._timedelta_formats)
-        filled = ((number, {at: cell for at, cell in row if cell_text(cell)}) for number, row in parser.parse())
-        rows = {number: row for number, row in filled if any(cell_text(cell).strip() for cell in row.values())}
-    numbers = sorted(rows)
-    for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
-        if (value := rows.get(merged.min_row, {}).get(merged.min_col)) is not None:
-            for at in range(bisect.bisect(numbers, merged.min_row), bisect.bisect(numbers, merged.max_row)):
-                rows[numbers[at]][merged.min_col] = value
-    return rows
+def _transitional(archive: zipfile.ZipFile) -> IO[bytes]:
+    """Returns a Strict Open XML workbook with the usual namespaces, which alone openpyxl knows."""
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+        for member in archive.namelist():
+            copy.writestr(member, re.sub(_STRICT + rb"(\w+)", _USUAL + rb"\1/2006", archive.read(member)))
+    return file
 
 
-def _grid(rows: dict[int, dict[int, Any]], name: str) -> list[Cells]:
+def _cells(sheet: Any, markup: IO[bytes]) -> Sheet:
+    """Returns a sheet's cells. Its markup gives the merged cells and formulas that openpyxl's values leave out."""
+    from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
+
+    sheet.reset_dimensions()  # Or every row would be padded to the farthest cell.
+    rows: Sheet = {}
+    for number, values in enumerate(itertools.islice(sheet.values, _SHEET_ROWS), 1):
+        if values:
+            rows[number] = {at: _as_shown(value) for at, value in enumerate(values, 1) if value not in (None, "")}
+    merged = []
+    for _, element in ElementTree.iterparse(markup):
+        tag = element.tag.rpartition("}")[2]
+        # A formula with no stored result is a text such as "=)" that its writer took for a formula.
+        if tag == "c" and element.get("t") != "str" and element.get("r") and (formula := element.findtext("{*}f")):
+            number, at = coordinate_to_tuple(element.get("r"))
+            rows.setdefault(number, {}).setdefault(at, _as_shown(f"={formula}"))
+        elif tag == "mergeCell":
+            merged.append(range_boundaries(element.get("ref")))
+        elif tag == "row":
+            element.clear()
+    numbers = sorted(number for number, row in rows.items() if cell_text(list(row.values())).strip())
+    for left, top, _, bottom in merged:
+        if (value := rows.get(top, {}).get(left)) is not None:
+            for number in numbers[bisect.bisect(numbers, top) : bisect.bisect(numbers, bottom)]:
+                rows[number][left] = value
+    return {number: rows[number] for number in numbers}
+
+
+def _as_shown(value: Any) -> Any:
+    if isinstance(value, str) and "_x" in value:
+        from openpyxl.utils.escape import unescape
+
+        return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return str(value).upper() if isinstance(value, bool) else as_cell(value)
+
+
+def _grid(rows: Sheet, name: str) -> list[Cells]:
     used = sorted({column for row in rows.values() for column in row})
     width = next((left for left, right in itertools.pairwise(used) if right - left > _GAP), used[-1])
     if outside := sum(column > width for row in rows.values() for column in row):

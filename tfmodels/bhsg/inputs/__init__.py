@@ -1,1 +1,0 @@
-"""What BHSG learns from: records, and batches of them."""

@@ -1,1 +1,0 @@
-"""The index of a corpus: its vectors, keywords and columns."""

@@ -1,1 +1,0 @@
-"""The objective, and the loop that descends it."""

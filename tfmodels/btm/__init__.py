@@ -1,1 +1,0 @@
-"""The Biterm Topic Model: Numba kernels, fitted parameters and coherence."""

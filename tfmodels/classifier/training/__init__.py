@@ -1,1 +1,0 @@
-"""The training step, its noise, and the epochs."""

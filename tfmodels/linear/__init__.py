@@ -1,0 +1,1 @@
+"""Linear models of texts: TF-IDF and the SVM."""

@@ -1,1 +1,0 @@
-"""The TFRecord schema, its writer and its tf.data reader."""

@@ -1,0 +1,1 @@
+"""The search index of a BHSG export: its rows, keywords and ranking."""

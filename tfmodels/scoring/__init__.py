@@ -1,0 +1,1 @@
+"""Scores of a classifier's answers, and the baseline that they are set beside."""

@@ -1,1 +1,0 @@
-"""Calling a server over REST or gRPC."""

@@ -1,1 +1,0 @@
-"""Starting TF Serving, or the development server in its place."""
