@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tfmodels.metrics import auroc, calibration_error
-from tfmodels.storage import read_arrays
+from tfmodels.scoring.metrics import auroc, calibration_error
+from tfmodels.system.storage import read_arrays
 from tools.benchmarks import peers, trials
 from tools.benchmarks.trials import Trial
 
@@ -31,6 +31,10 @@ FEW_LABELS = {
     },
     **{name: [Trial(name, seed) for seed in range(3)] for name in ("curekart", "sofmattress", "banking77_10")},
     "banking77_10, with texts": [Trial("banking77_10", 0, unlabeled=True)],
+}
+LANGUAGES = {
+    **{name: [Trial(name, seed) for seed in range(3)] for name in (*trials.FOLDERS, "tnews_zh")},
+    "arabic, with texts": [Trial("arabic", seed, unlabeled=True) for seed in range(3)],
 }
 PRESETS = {"default": {}, "accurate": {"preset": "accurate"}}
 
@@ -79,7 +83,8 @@ def confidence_table(folder: Path) -> None:
 
 def main() -> None:
     """Fits what is missing, and prints the tables."""
-    models, tables = (*PRESETS, "svm", "svm-stop-words", "fasttext", "model2vec"), ("short", "tickets", "few-labels")
+    models = (*PRESETS, "svm", "svm-stop-words", "fasttext", "model2vec", "svm-characters")
+    tables = ("short", "tickets", "few-labels", "languages")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--sets", nargs="+", help="only the columns of these named sets")
@@ -99,9 +104,9 @@ def main() -> None:
     }
     short = {name: [Trial(name, run) for run in range(runs)] for name, runs in RUNS.items()}
     for table in flags.tables:
-        columns = dict(zip(tables, (short, TICKETS, FEW_LABELS), strict=True))[table].items()
+        columns = dict(zip(tables, (short, TICKETS, FEW_LABELS, LANGUAGES), strict=True))[table].items()
         wanted = {name: runs[: flags.runs] for name, runs in columns if not flags.sets or runs[0].dataset in flags.sets}
-        accuracy_table(wanted, others, flags)
+        accuracy_table(wanted, {"svm-characters": peers.characters} if table == "languages" else others, flags)
     confidence_table(flags.folder)
 
 

@@ -20,8 +20,8 @@ from gensim.models.doc2vec import Doc2Vec, TaggedDocument
 from sklearn.preprocessing import normalize
 
 from tfmodels.bhsg.embedder import Embedder
-from tfmodels.bhsg.evaluation import hold_out
-from tfmodels.bhsg.probes import Labelled, probe
+from tfmodels.bhsg.evaluation import classifier_scores, hold_out
+from tfmodels.data.corpus import Part
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.exports.loading import ServedModel
@@ -67,10 +67,9 @@ def main() -> None:
     os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"  # so that the export gets its own threads, as in a new process
     settings = BHSGSettings(window=flags.window, epochs=flags.epochs)
     corpus = load_corpus(Source(dataset=flags.dataset, data_dir=flags.data_dir))
-    corpus = hold_out(corpus, validation_fraction=settings.validation_fraction, test_fraction=settings.test_fraction)
-    parts = (corpus.train, corpus.validation, corpus.test)
-    texts, bounds = [text for part in parts for text in part.texts], np.cumsum([0, *map(len, parts)])
-    learning, words = texts[: bounds[2]], tokenize(texts)
+    corpus = hold_out(corpus, settings.validation_fraction, settings.test_fraction)
+    texts, learning = corpus.rows.texts, corpus.select(Part.TRAIN, Part.VALIDATION).texts
+    words, learned_words = tokenize(texts), tokenize(learning)
     times: dict[str, list[tuple[float, float]]] = defaultdict(list)
 
     def timed(name: str, work: Callable[[], Any]) -> Any:
@@ -80,7 +79,7 @@ def main() -> None:
         return result
 
     for _ in range(flags.rounds):
-        peer = timed("gensim training", partial(train_peer, words[: bounds[2]], settings))
+        peer = timed("gensim training", partial(train_peer, learned_words, settings))
         records, vectors = timed("BHSG training", partial(fit_bhsg, learning, settings))
         timed("BHSG training, window_share=1", partial(fit_bhsg, learning, replace(settings, window_share=1)))
     embedder = Embedder(vectors, records, learning, settings)
@@ -100,9 +99,7 @@ def main() -> None:
         ratios = map(times_as_fast, np.transpose(peers), np.transpose(rounds))
         print(f"| {' | '.join([name, *medians, *ratios])} |", flush=True)
     for name, features in (("gensim", normalize(theirs)), ("BHSG", ours)):
-        sides = zip(parts, bounds, bounds[1:], strict=False)
-        scores = probe(*(Labelled(features[i:j], [names[0] for names in part.labels]) for part, i, j in sides))
-        print(f"{name} accuracy: {scores['accuracy']:.2%}")
+        print(f"{name} accuracy: {classifier_scores(features, corpus)['accuracy']:.2%}")
 
 
 if __name__ == "__main__":

@@ -11,13 +11,14 @@ import bitermplus
 import numpy as np
 import scipy.sparse
 
-from tfmodels.btm.parameters import TopicModel
-from tfmodels.btm.sampler import Sampler
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.settings import TopicSettings
 from tfmodels.text.documents import Documents
+from tfmodels.text.tokenizer import Tokenizer
 from tfmodels.text.vocabulary import index_texts
+from tfmodels.topics.model import TopicModel
+from tfmodels.topics.sampler import Sampler
 from tools.benchmarks.measure_classifiers import times_as_fast
 
 
@@ -57,7 +58,7 @@ def main() -> None:
     flags = parser.parse_args()
 
     texts = load_corpus(Source(dataset=flags.dataset), labels="ignored").train.texts
-    vocabulary, documents = index_texts(texts, max_tokens=1024, max_vocabulary=10**6)
+    vocabulary, documents = index_texts(texts, Tokenizer(1024), max_vocabulary=10**6)
     documents, words = Documents(documents.ids - 1, documents.offsets), len(vocabulary) - 1  # no word is unknown
     results: dict[str, list[tuple[float, float]]] = {}
     for seed in range(1, flags.rounds + 1):

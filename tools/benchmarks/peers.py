@@ -11,8 +11,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+from tfmodels.data.copies import bucket
 from tfmodels.data.corpus import Corpus, Rows
-from tfmodels.data.splits import bucket
 from tfmodels.settings import DEFAULT_VECTORS
 
 Predict = Callable[[Sequence[str]], Sequence[str]]
@@ -31,6 +31,15 @@ def svm(corpus: Corpus, folder: Path, *, stop_words: bool = False) -> Predict:
     model.fit(*_columns(corpus.train, corpus.validation))
     (folder / "model").write_bytes(pickle.dumps(model))
     return model.predict
+
+
+def characters(corpus: Corpus, folder: Path) -> Predict:
+    """A linear SVM on the TF-IDF of character 2- to 5-grams within words, or for Chinese of any 1- to 3-grams."""
+    options, rows = {"analyzer": "char_wb", "ngram_range": (2, 5)}, (corpus.train, corpus.validation)
+    if corpus.name.endswith("_zh"):  # Its validation rows are as many again, and no other model learns from them.
+        options, rows = {"analyzer": "char", "ngram_range": (1, 3)}, rows[:1]
+    model = make_pipeline(TfidfVectorizer(sublinear_tf=True, **options), LinearSVC(random_state=0))
+    return model.fit(*_columns(*rows)).predict
 
 
 def fast_text(corpus: Corpus, folder: Path) -> Predict:

@@ -1,4 +1,4 @@
-"""Times `train` and its exports beside those of the first release, in turns. Run it on a quiet machine.
+"""Times `train` and its exports beside those of the last release, in turns. Run it on a quiet machine.
 
     python -m tools.benchmarks.release --cases sample trec complaints issues accurate --rounds 3
 
@@ -6,7 +6,6 @@ Finished runs are read back from --folder. Each side answers through its own Pyt
 """
 
 import argparse
-import csv
 import json
 import os
 import statistics
@@ -14,11 +13,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tfmodels.data.corpus import Rows
 from tools.benchmarks.measure_classifiers import megabytes, run_command, times_as_fast
 from tools.benchmarks.trials import named, print_table
 
-RELEASE = "22668db"
+RELEASE = "ec7c87f"
 CHECKOUT = Path(__file__).parents[2]
 CASES = {
     "sample": ("sample", []),
@@ -33,11 +31,11 @@ SESSIONS = {
     "a server's default threads": {"DEFAULT_THREADS": "1"},
 }
 TIMER = """
-import importlib, json, os, statistics, sys, time
-package = "tfmodels.exports" if os.path.isdir("tfmodels/exports") else "tfmodels.serving"
+import json, os, statistics, sys, time
+from tfmodels.exports import loading, session
 if os.environ.get("DEFAULT_THREADS"):
-    importlib.import_module(package + ".session")._CONFIG = b""
-model, texts = importlib.import_module(package + ".loading").ServedModel(sys.argv[1]), json.load(sys.stdin)
+    session._CONFIG = b""
+model, texts = loading.ServedModel(sys.argv[1]), json.load(sys.stdin)
 
 def median(batches):
     model.run(batches[0])
@@ -51,21 +49,6 @@ def median(batches):
 batches = [texts[start : start + 128] for start in range(0, len(texts) - 127, 128)] * 3
 print(json.dumps([median([[text] for text in texts]), median(batches) if batches else None]))
 """
-
-
-def data_flags(dataset: str, folder: Path) -> list[object]:
-    """Returns the flags that give both sides a set. The release lacks the tickets' names, so those go through files."""
-    if dataset in ("sample", "trec"):
-        return ["--dataset", dataset]
-
-    def written(name: str, rows: Rows) -> Path:
-        with (path := folder / f"{dataset}-{name}.csv").open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows(
-                [("text", "label"), *((a, b) for a, (b,) in zip(rows.texts, rows.labels, strict=True))]
-            )
-        return path
-
-    return ["--data", written("train", named(dataset).train), "--test", written("test", named(dataset).test)]
 
 
 def trained(tree: Path, folder: Path, flags: list[object]) -> dict[str, float]:
@@ -109,7 +92,7 @@ def main() -> None:
     training, answering = [], []
     for case in flags.cases:
         dataset, extra = CASES[case]
-        given = [*data_flags(dataset, folder), *extra]
+        given = ["--dataset", dataset, *extra]
         rounds = [
             [trained(tree, folder / f"{case}-{side}-{seed}", [*given, "--seed", seed]) for side, tree in trees.items()]
             for seed in range(flags.rounds)

@@ -1,78 +1,73 @@
-"""Times `preprocess`, an epoch and `predict` on generated corpora of two sizes, and measures their peak memory.
+"""Times a whole `train` on generated corpora of several sizes, and measures its peak memory.
 
-Run it on a quiet machine: python -m tools.benchmarks.scale
+Run it on a quiet machine: python -m tools.benchmarks.scale [short] [long] [classes]
 """
 
 import argparse
 import json
-import subprocess
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from tfmodels.settings import DEFAULT_VECTORS
-from tfmodels.text.hub import read_pieces
+from tfmodels.text.pieces import read_pieces
 from tools.benchmarks.measure_classifiers import run_command
 
-CLASSES = 20
-MANY_CLASSES = ((2000, 10_000), (10_000, 40_000))
+
+class Shape(NamedTuple):
+    """A generated corpus: its rows, the most words in a text, its classes, and any flags for `train`."""
+
+    rows: int
+    words: int
+    classes: int = 20
+    flags: tuple[str, ...] = ()
 
 
-def write_corpus(path: Path, rows: int, classes: int = CLASSES) -> None:
-    """Writes texts of 4 to 16 words by Zipf's law. A third of the words tell the class, and new codes never stop."""
-    words = np.array([piece for piece in read_pieces(DEFAULT_VECTORS) if piece.isascii() and piece.isalpha()], object)
+SHAPES = {
+    "short": (Shape(100_000, 16), Shape(1_000_000, 16)),
+    "long": (Shape(30_000, 320), Shape(300_000, 320)),
+    "classes": (Shape(10_000, 16, 2000, ("--epochs=2",)), Shape(40_000, 16, 10_000, ("--epochs=2",))),
+}
+
+
+def write_corpus(path: Path, shape: Shape) -> None:
+    """Writes texts whose words follow Zipf's law. About three of each tell its class, and new codes never stop."""
+    words = np.array([word for word in read_pieces(DEFAULT_VECTORS).names if word.isascii() and word.isalpha()], object)
     random = np.random.default_rng(0)
+    labels = random.integers(shape.classes, size=shape.rows)
     with path.open("w") as file:
         file.write("text,label\n")
-        for label, length in zip(random.integers(classes, size=rows), random.integers(4, 17, size=rows), strict=True):
+        for label, length in zip(labels, random.integers(shape.words // 4, shape.words + 1, shape.rows), strict=True):
             ranks = (len(words) ** random.random(length)).astype(int)
-            chosen = words[(ranks + 997 * label * (random.random(length) < 1 / 3)) % len(words)]
+            chosen = words[(ranks + 997 * label * (random.random(length) < 5 / shape.words)) % len(words)]
             code = f" x{random.integers(10**7)}" if random.random() < 0.2 else ""
             file.write(f"{' '.join(chosen)}{code},class{label}\n")
 
 
-def measure(rows: int, sweeps: int) -> dict[str, dict[str, float]]:
-    """Returns the seconds and peak memory of each stage."""
+def measure(shape: Shape) -> str:
+    """Returns a row of the table."""
     with tempfile.TemporaryDirectory() as scratch:
         data, run, model = (Path(scratch, name) for name in ("corpus.csv", "run", "model"))
-        write_corpus(data, rows)
-        flags = ("--data", data, "--run-dir", run, "--epochs", 1, "--set", f"topic_sweeps={sweeps}")
-        costs = {"preprocess": run_command("preprocess", *flags)}
-        whole = run_command("train", *flags, "--export-dir", model)
-        (epoch,) = json.loads(str(np.load(run / "checkpoints/training.npz")["history"]))
-        costs["an epoch (memory: all of train)"] = {**whole, "seconds": epoch["seconds"]}
-        costs["predict"] = run_command("predict", model, "--input", data, "--format", "csv", output=subprocess.DEVNULL)
-    return costs
-
-
-def many_classes() -> None:
-    """Prints what a whole `train` takes with thousands of classes."""
-    print("| Classes | Rows | Time | Processor time | Peak memory |\n|---|---|---|---|---|")
-    for classes, rows in MANY_CLASSES:
-        with tempfile.TemporaryDirectory() as scratch:
-            write_corpus(data := Path(scratch, "corpus.csv"), rows, classes)
-            folders = ("--run-dir", Path(scratch, "run"), "--export-dir", Path(scratch, "model"))
-            cost = run_command("train", "--data", data, *folders, "--epochs", 2)
-        times = f"{cost['seconds']:.0f} s | {cost['processor_seconds']:.0f} s"
-        print(f"| {classes:,} | {rows:,} | {times} | {cost['peak_gb']:.1f} GB |", flush=True)
+        write_corpus(data, shape)
+        cost = run_command("train", "--data", data, "--run-dir", run, "--export-dir", model, *shape.flags)
+        metrics, size = json.loads((run / "metrics.json").read_text()), data.stat().st_size / 1e6
+    cells = f"{shape.rows:,}", f"{shape.words // 4} to {shape.words}", f"{shape.classes:,}", f"{size:.0f} MB"
+    times = f"{cost['seconds']:.0f} s", f"{cost['processor_seconds']:.0f} s", f"{cost['peak_gb']:.2f} GB"
+    scores = (f"{100 * metrics[name]['accuracy']:.1f}" for name in ("test", "baseline"))
+    return f"| {' | '.join([*cells, *times, *scores])} |"
 
 
 def main() -> None:
-    """Prints each stage at both sizes."""
+    """Prints the table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000, help="the smaller corpus; the other has ten times as many")
-    parser.add_argument("--sweeps", type=int, default=20)
-    parser.add_argument("--classes", action="store_true", help="measure many classes in place of many rows")
-    flags = parser.parse_args()
-    if flags.classes:
-        many_classes()
-        return
-    small, large = (measure(rows, flags.sweeps) for rows in (flags.rows, 10 * flags.rows))
-    print(f"| Stage | {flags.rows:,} texts | {10 * flags.rows:,} texts | Growth |\n|---|---|---|---|")
-    for stage in small:
-        cells = [f"{costs[stage]['seconds']:.0f} s, {costs[stage]['peak_gb']:.1f} GB" for costs in (small, large)]
-        print(f"| {stage} | {' | '.join(cells)} | {large[stage]['seconds'] / small[stage]['seconds']:.1f} |")
+    parser.add_argument("parts", nargs="*", default=list(SHAPES), help=f"any of {', '.join(SHAPES)}")
+    shapes = [shape for part in parser.parse_args().parts for shape in SHAPES[part]]
+    print("| Rows | Words | Classes | File | On the clock | Processor time | Peak memory | Accuracy, % | Baseline |")
+    print("|---" * 9 + "|")
+    for shape in shapes:
+        print(measure(shape), flush=True)
 
 
 if __name__ == "__main__":

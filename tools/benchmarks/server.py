@@ -20,9 +20,9 @@ import numpy as np
 
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
-from tfmodels.exports.loading import read_metadata
 
 STATUS = "status route, no model"
+CASES = ("serving_default", "label", STATUS)
 
 
 def make_requests(path: str, signature: str, texts: list[str]) -> Iterator[bytes]:
@@ -68,13 +68,12 @@ def main() -> None:
     flags = parser.parse_args()
 
     texts = list(load_corpus(Source(dataset=flags.dataset)).train.texts[:2000])
-    signatures = [name for name in ("serving_default", "label") if name in read_metadata(flags.model)["signatures"]]
-    results: dict[tuple[str, int], list] = {case: [] for case in itertools.product([*signatures, STATUS], (1, 32))}
+    results: dict[tuple[str, int], list] = {case: [] for case in itertools.product(CASES, (1, 32))}
     command = [sys.executable, "-m", "tfmodels.serve", flags.model, "--port", "0", "--server", flags.server]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             url = urllib.parse.urlsplit(server.stdout.readline().strip())
-            asyncio.run(measure(url.port, make_requests(url.path, signatures[0], texts), 32, 0.5))  # warms it up
+            asyncio.run(measure(url.port, make_requests(url.path, CASES[0], texts), 32, 0.5))  # warms it up
             for _, (signature, clients) in itertools.product(range(flags.rounds), results):
                 requests = make_requests(url.path, signature, texts)
                 results[signature, clients].append(asyncio.run(measure(url.port, requests, clients, flags.seconds)))

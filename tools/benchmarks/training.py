@@ -14,24 +14,27 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.classifier.inputs.batches import Batch, BatchReader
-from tfmodels.classifier.training.start import Start, make_start
-from tfmodels.classifier.training.step import Trainer
+from tfmodels.classifier.dataset import Batch, Dataset
+from tfmodels.classifier.embeddings import Embeddings, initial_embeddings
+from tfmodels.classifier.heads import Heads
+from tfmodels.classifier.target import Target
+from tfmodels.classifier.trainer import Learner
+from tfmodels.data.corpus import Part
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
-from tfmodels.layers.topic_inference import TopicInference
-from tfmodels.settings import ClassifierSettings, make_settings
+from tfmodels.settings import DEFAULT_VECTORS, ClassifierSettings, make_settings
 from tfmodels.text.layout import Layout
-from tfmodels.text.pretrained import PretrainedVectors, load_pretrained
-from tfmodels.topics.records import prepare
+from tfmodels.text.pretrained import load_pretrained
+from tfmodels.topics.dataset import prepare
+from tfmodels.topics.inference import TopicInference
 from tfmodels.training.run_folder import RunFolder
 from tfmodels.training.strategy import make_strategy
 from tools.benchmarks.measure_classifiers import times_as_fast
 
 
-def stock_network(settings: ClassifierSettings, start: Start) -> keras.Model:
+def stock_network(settings: ClassifierSettings, start: Embeddings, classes: int) -> keras.Model:
     """Returns the compiled network."""
-    layers, (words, width) = keras.layers, start.word_vectors.shape
+    layers, (words, width) = keras.layers, start.words.shape
     ids = keras.Input((None,), dtype="int32")
     word_topics, sentence_topics = keras.Input((None, settings.topics)), keras.Input((settings.topics,))
     embed_topics = layers.Dense(width, use_bias=False)
@@ -51,13 +54,13 @@ def stock_network(settings: ClassifierSettings, start: Start) -> keras.Model:
     )
     for units in settings.dense_units:
         features = layers.Dense(units, "relu", kernel_constraint=limit)(features)
-    logits = layers.Dense(len(start.class_weights), kernel_constraint=limit)(layers.Dropout(settings.dropout)(features))
+    logits = layers.Dense(classes, kernel_constraint=limit)(layers.Dropout(settings.dropout)(features))
     network = keras.Model([ids, word_topics, sentence_topics], logits)
     network.compile(keras.optimizers.Adadelta(1.0), keras.losses.CategoricalCrossentropy(from_logits=True))
     return network
 
 
-def padded(batches: tf.data.Dataset, start: Start, shortest: int) -> tf.data.Dataset:
+def padded(batches: tf.data.Dataset, start: Embeddings, shortest: int) -> tf.data.Dataset:
     """Returns the batches as the stock network takes them, held in memory."""
     inference = TopicInference.of(start.topic_model)
 
@@ -85,14 +88,19 @@ def compare(dataset: str, model: str, steps: int, rounds: int) -> np.ndarray:
     with tempfile.TemporaryDirectory() as records:
         prepared = prepare(corpus, settings, RunFolder(records))
         preprocessor = prepared.preprocessor
-        vectors = PretrainedVectors(load_pretrained(settings.vectors, preprocessor.vocabulary, settings.vector_width))
-        start = make_start(prepared, vectors, settings, taught=False)
-        reader = BatchReader(RunFolder(records).records, len(preprocessor.labels), settings.topics, len(corpus.train))
+        vectors = load_pretrained(DEFAULT_VECTORS, preprocessor.vocabulary, settings.vector_width)
+        start = initial_embeddings(prepared, vectors, np.ones(len(preprocessor.vocabulary), bool), False, settings)
+        target, weights = Target(preprocessor.labels), np.ones(len(corpus.rows))
+        sizes = len(target.classes), settings.topics
+        reader = Dataset(RunFolder(records).records, *sizes, corpus.parts, weights, corpus.numbers(Part.TRAIN))
 
         def epoch(context: tf.distribute.InputContext) -> tf.data.Dataset:
             return reader.training(context, batch_size=settings.batch_size, steps=steps, epochs=range(1), seed=0)
 
-        trainer, stock = Trainer(settings, "both", start, strategy), stock_network(settings, start)
+        trainer, stock = (
+            Learner(settings, "both", Heads({"": target}, {}), start, strategy),
+            stock_network(settings, start, sizes[0]),
+        )
         ours = iter(epoch(tf.distribute.InputContext()).repeat())
         theirs = padded(
             epoch(tf.distribute.InputContext()), start, max(settings.filter_widths) if model == "topcnn" else 1

@@ -1,10 +1,11 @@
 """One classifier fitted to one split, with its answers kept on disk. The accuracy tools are built on this."""
 
-import dataclasses
+import csv
 import hashlib
 import itertools
 import json
 import math
+import os
 import sys
 import tempfile
 import time
@@ -20,25 +21,28 @@ import tensorflow as tf
 from scipy import stats
 
 from tfmodels.classifier.fitting import fit_classifier
-from tfmodels.classifier.train import serve
+from tfmodels.classifier.signatures import ServedClassifier
 from tfmodels.data import splits
-from tfmodels.data.corpus import Corpus, Rows
+from tfmodels.data.corpus import Corpus, Part, Rows
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.data.splits import shuffled
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import Settings, make_settings
-from tfmodels.storage import lock, read_arrays, write_arrays
+from tfmodels.system.storage import lock, read_arrays, write_arrays
 from tfmodels.text.tokenizer import to_strings
-from tfmodels.topics.records import prepare, records_key
+from tfmodels.topics.dataset import prepare, records_key
 from tfmodels.training.run_folder import RunFolder
 
 FOLDS = 10
+FOLDERS = ("arabic", "german")
 
 
 @cache
 def named(dataset: str) -> Corpus:
-    """Returns a named set, read once."""
+    """Returns a named set, or one that is a folder with train.csv and test.csv among the named sets; read once."""
+    if (folder := Path(os.environ.get("TFMODELS_DATA_DIR", ""), dataset)).name in FOLDERS:
+        return load_corpus(Source(data=str(folder / "train.csv"), test=str(folder / "test.csv")))
     return load_corpus(Source(dataset=dataset))
 
 
@@ -67,19 +71,18 @@ class Trial:
         corpus, share = named(self.dataset), settings.validation_share if settings else lambda _: 0.1
         if not len(corpus.test):
             fraction = 0 if self.labelled else share(len(corpus.train))
-            corpus = list(splits.folds(corpus, FOLDS, validation_fraction=fraction))[self.number]
+            corpus = list(splits.cross_validation(corpus, FOLDS, validation_fraction=fraction))[self.number]
         if self.labelled:
-            rows, seen, turns = corpus.train, Counter(), {}
-            for row in shuffled(rows, self.number):
+            rows, seen, turns = corpus.rows, Counter(), {}
+            for row in shuffled(rows, corpus.numbers(Part.TRAIN), self.number):
                 seen[rows.labels[row]] += self.balanced
                 turns[row] = seen[rows.labels[row]]
-            order = sorted(turns, key=turns.get)
-            others = rows.take(order[self.labelled :]).texts if self.unlabeled else ()
-            corpus = dataclasses.replace(
-                corpus, train=rows.take(order[: self.labelled]), validation=Rows(), unlabeled=others
-            )
+            others = np.array(sorted(turns, key=turns.get)[self.labelled :], int)
+            corpus = corpus.moved(corpus.numbers(Part.VALIDATION), Part.UNUSED)
+            corpus = corpus.moved(others, Part.UNLABELED if self.unlabeled else Part.UNUSED)
         elif self.unlabeled:  # a few-shot split, with the texts of the set that it was drawn from
-            corpus = dataclasses.replace(corpus, unlabeled=named(self.dataset.partition("_")[0]).train.texts)
+            texts = Rows(_other_texts(self.dataset))
+            corpus = Corpus.of(corpus.name, corpus.train, test=corpus.test, unlabeled=texts)
         return splits.split(corpus, validation_fraction=share(len(corpus.train)), test_fraction=0)
 
     def path(self, folder: Path) -> Path:
@@ -87,6 +90,13 @@ class Trial:
         digest = hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()[:10]
         few = f"-{self.labelled}{'-random' * (not self.balanced)}" * bool(self.labelled) + "-texts" * self.unlabeled
         return folder / f"{self.dataset}{few}-{self.number}-{digest}.npz"
+
+
+def _other_texts(dataset: str) -> Sequence[str]:
+    if dataset not in FOLDERS:
+        return named(dataset.partition("_")[0]).train.texts
+    with Path(os.environ.get("TFMODELS_DATA_DIR", ""), dataset, "unlabeled.csv").open(encoding="utf-8") as file:
+        return [row["text"] for row in csv.DictReader(file)]
 
 
 def fit(trial: Trial, folder: Path) -> dict[str, np.ndarray]:
@@ -101,7 +111,9 @@ def fit(trial: Trial, folder: Path) -> dict[str, np.ndarray]:
     with tempfile.TemporaryDirectory() as scratch:
         run = RunFolder(scratch, cache=str(cache / trial.dataset), given_records=shared.records)
         fitted = fit_classifier(prepared, settings, run, tf.distribute.get_strategy(), Board(scratch, enabled=False))
-    classify = tf.function(serve(fitted).classify, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+    classify = tf.function(
+        ServedClassifier(fitted).classify, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
+    )
     texts, labels = [*corpus.test.texts, *corpus.out_of_scope], prepared.preprocessor.labels
     batches = (to_strings(texts[start : start + 128]) for start in range(0, len(texts), 128))
     probabilities = np.concatenate([classify(batch)["probabilities"] for batch in batches])
@@ -109,8 +121,10 @@ def fit(trial: Trial, folder: Path) -> dict[str, np.ndarray]:
         "probabilities": probabilities[: len(corpus.test)],
         "truth": true_classes(corpus, labels),
         "out_of_scope": probabilities[len(corpus.test) :].max(axis=1),
-        "epochs": np.array(fitted.fits[0].best_epoch),
-        "validation_accuracies": np.array([each.get("validation_accuracy", np.nan) for each in fitted.fits[0].history]),
+        "epochs": np.array(fitted.ensemble.members[0].best_epoch),
+        "validation_accuracies": np.array(
+            [each.get("validation_accuracy", np.nan) for each in fitted.ensemble.members[0].history]
+        ),
     }
 
 

@@ -1,4 +1,4 @@
-"""Measures `calibrate`, `review` and drift, and prints the tables of docs/upkeep.md.
+"""Measures `calibrate`, `review`, drift and the gate, and prints the tables of docs/upkeep.md and docs/versions.md.
 
 It is resumable: trained models and encoded texts are read back from --folder.
 
@@ -6,10 +6,12 @@ It is resumable: trained models and encoded texts are read back from --folder.
     python -m tools.benchmarks.upkeep wrong         flipped labels found, beside TF-IDF
     python -m tools.benchmarks.upkeep next          chosen labels against random ones; draws docs/labels.svg
     python -m tools.benchmarks.upkeep drift         false alarms, and a surge of one subject
+    python -m tools.benchmarks.upkeep gate          how often a model is held against an equal one
 """
 
 import argparse
 import csv
+import itertools
 import shutil
 import tempfile
 import time
@@ -23,23 +25,25 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import KFold
 from sklearn.svm import LinearSVC
 
-from tfmodels.classifier.calibration import abstention_threshold, fit_temperature
+from tfmodels.classifier.calibration import Goal, abstention_threshold, fit_temperature
 from tfmodels.classifier.evaluation import answer
-from tfmodels.data.corpus import Corpus, Rows
+from tfmodels.classifier.target import Target
+from tfmodels.data.corpus import Corpus, Part, Rows
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
+from tfmodels.data.splits import split
 from tfmodels.errors import TfmodelsError
 from tfmodels.exports.loading import ServedModel, resolve_version
-from tfmodels.metrics import label_matrix
+from tfmodels.exports.profile import read_profile
+from tfmodels.linear.svm import fit_svm
 from tfmodels.reports import figures
 from tfmodels.settings import DEFAULT_VECTORS
-from tfmodels.svm import fit_svm
-from tfmodels.upkeep.profile import measure_drift, read_profile
-from tfmodels.upkeep.recalibration import Goal, recalibrate
-from tfmodels.upkeep.review.features import joined, meaning_vectors, spelling_vectors
-from tfmodels.upkeep.review.next_labels import rank_next
-from tfmodels.upkeep.review.rows import ENCODED_ROWS
-from tfmodels.upkeep.review.wrong_labels import rank_wrong
+from tfmodels.upkeep.drift import measure_drift
+from tfmodels.upkeep.gate import judge
+from tfmodels.upkeep.objections import Evidence
+from tfmodels.upkeep.recalibration import recalibrate
+from tfmodels.upkeep.review import ENCODED_ROWS, rank_next, rank_wrong
+from tfmodels.upkeep.suggestions import joined, meaning_vectors, spelling_vectors
 from tools.benchmarks.measure_classifiers import run_command, train
 
 _TARGET, _HALVINGS, _DRAWS = 0.8, 10, 5
@@ -63,7 +67,7 @@ def precision(folder: Path) -> None:
             one, other = np.array_split(np.random.default_rng(seed).permutation(len(texts)), 2)
             outputs = _recalibrated(folder / name / "model", texts[one], labels[one]).run(texts[other])
             answers = {"tfmodels": (~outputs["abstain"], outputs["label"] == labels[other])}
-            temperature, _ = fit_temperature(margins[one], truth[one], np.ones(len(one)), multi_label=False)
+            temperature, _ = fit_temperature(margins[one], Target(svm.classes_), truth[one], np.ones(len(one)))
             probability = scipy.special.softmax(margins / temperature, axis=1).max(axis=1)
             for peer, sure in (
                 ("TF-IDF, by probability", probability),
@@ -94,8 +98,8 @@ def wrong(folder: Path) -> None:
                 for row in (flipped := random.choice(len(rows), len(rows) // 20, replace=False)):
                     others = true[true != true[row]]
                     given[row] = random.choice(np.unique(others) if way == "any other class" else others)
-                truth = label_matrix([(label,) for label in classes[given]], classes)
-                orders = [rank_wrong(features, truth, rows.texts, multi_label=False).rows]
+                flawed, target = Rows(rows.texts, list(zip(classes[given]))), Target(classes)
+                orders, truth = [rank_wrong(features, flawed, target).rows], target.flags(flawed.labels)
                 orders += [_most_doubtful(peer, truth.toarray()) for peer in peers]
                 found.append([np.isin(order[: len(flipped)], flipped).mean() for order in orders])
             print(f"| {name} | {way} | {' | '.join(f'{share:.1%}' for share in np.mean(found, axis=0))} |")
@@ -114,8 +118,7 @@ def next_labels(folder: Path) -> None:
         spelling, chosen = spelling_vectors(corpus.train.texts), np.zeros(0, int)
         while len(chosen) < 1000:
             order, known = np.concatenate([chosen, np.setdiff1d(range(pool), chosen)]), corpus.train.take(chosen)
-            truth = label_matrix(known.labels or (), sorted(set(_labels(known))))
-            ranking = rank_next(spelling[order], meaning[order], truth, known.texts, 100, multi_label=False)
+            ranking = rank_next(spelling[order], meaning[order], known, Target(known.classes), 100)
             chosen = np.concatenate([chosen, order[ranking.rows]])
         np.save(saved, chosen)
     chosen, drawn = np.load(saved), [np.random.default_rng(seed).permutation(pool) for seed in range(_DRAWS)]
@@ -169,6 +172,24 @@ def drift(folder: Path) -> None:
         print(f"| {title} | {sum(map(bool, findings))} of 20 | {' '.join(next(filter(None, findings), []))} |")
 
 
+def gate(folder: Path) -> None:
+    """Trains each set with several seeds, and judges every model as the successor of every other."""
+    print("| Set | Test rows | Seeds | Held | Held, with a target precision of 90% |\n|---|---|---|---|---|")
+    for name, seeds in (("sample", 8), ("complaints", 6), ("banking77", 5)):
+        corpus = split(load_corpus(Source(dataset=name)), validation_fraction=0, test_fraction=0.1)
+        evidence, runs = Evidence(corpus, corpus.numbers(Part.TEST)), [folder / f"{name}-{n}" for n in range(seeds)]
+        for seed, run in enumerate(runs):
+            train(run, ["--dataset", name, f"--seed={seed}"])
+            if not (run / "target").exists():
+                recalibrate(resolve_version(run / "model"), run / "target", Corpus.of("", Rows()), Goal(0.9))
+        cells = []
+        for version in ("model", "target"):
+            pairs = itertools.permutations([ServedModel(run / version) for run in runs], 2)
+            held = [bool(judge(new, live, evidence)[0]) for new, live in pairs]
+            cells.append(f"{sum(held)} of {len(held)}")
+        print(f"| {name} | {len(corpus.test):,} | {seeds} | {' | '.join(cells)} |", flush=True)
+
+
 def _train_on(corpus: Corpus, rows: np.ndarray, run: Path, *, blanks: bool) -> float:
     """Returns the test accuracy of `train` on these labelled rows, and perhaps the others with blank labels."""
     filled, pairs = set(rows.tolist()), enumerate(zip(corpus.train.texts, _labels(corpus.train), strict=True))
@@ -180,7 +201,7 @@ def _train_on(corpus: Corpus, rows: np.ndarray, run: Path, *, blanks: bool) -> f
 def _recalibrated(export: Path, texts: Sequence[str], labels: Sequence[str]) -> ServedModel:
     rows, folder = Rows(list(texts), [(label,) for label in labels]), Path(tempfile.mkdtemp())
     try:
-        recalibrate(resolve_version(export), folder / "model", rows, (), Goal(target_precision=_TARGET))
+        recalibrate(resolve_version(export), folder / "model", Corpus.of("", Rows(), test=rows), Goal(_TARGET))
         return ServedModel(folder / "model")
     finally:
         shutil.rmtree(folder)
@@ -191,7 +212,7 @@ def _most_doubtful(features: object, truth: np.ndarray) -> np.ndarray:
     margins = np.zeros(truth.shape)
     for known, held_out in KFold(5, shuffle=True, random_state=0).split(truth):
         margins[held_out] = fit_svm(features[known], truth[known]).margins(features[held_out])
-    temperature, _ = fit_temperature(margins, truth, np.ones(len(truth)), multi_label=False)
+    temperature, _ = fit_temperature(margins, Target([""] * truth.shape[1]), truth, np.ones(len(truth)))
     return np.argsort(scipy.special.log_softmax(margins / temperature, axis=1)[truth])
 
 
@@ -221,7 +242,7 @@ def _write(path: Path, lines: Iterable[tuple[str, str]]) -> Path:
 
 def main() -> None:
     """Prints the tables of the parts that are named."""
-    parts = {"precision": precision, "wrong": wrong, "next": next_labels, "drift": drift}
+    parts = {"precision": precision, "wrong": wrong, "next": next_labels, "drift": drift, "gate": gate}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=[*parts], help=", ".join(parts))
     parser.add_argument("--folder", type=Path, default=Path("runs/upkeep"))

@@ -20,16 +20,15 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from tfmodels import TopicClassifier
-from tfmodels.bhsg.evaluation import hold_out
-from tfmodels.bhsg.probes import Labelled, probe
-from tfmodels.bhsg.retrieval import CUTS, ranking_scores, split_queries
-from tfmodels.bhsg.search.requests import RESULTS
-from tfmodels.data.corpus import Corpus
+from tfmodels.bhsg.evaluation import classifier_scores, hold_out
+from tfmodels.data.corpus import Corpus, Part
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
 from tfmodels.errors import TfmodelsError
+from tfmodels.retrieval.judgements import CUTS, query_scores, split_queries
+from tfmodels.retrieval.requests import RESULTS
 from tfmodels.settings import make_settings
-from tfmodels.storage import write_json
+from tfmodels.system.storage import write_json
 from tools.reproduce import bhsg_methods as methods
 
 DATASETS = ("20ng", "r8", "webkb", "cade")
@@ -57,16 +56,10 @@ Results = dict[str, dict[str, float]]
 
 def classify(corpus: Corpus, method: Callable[..., methods.Features], *, transductive: bool = False) -> Results:
     """Scores a method's features with the classifiers and the validation rows that `train` uses."""
-    corpus = hold_out(corpus, validation_fraction=methods.DEFAULTS.validation_fraction, test_fraction=0)
-    parts = (corpus.train, corpus.validation, corpus.test)
-    texts = [text for part in parts for text in part.texts]
-    bounds = np.cumsum([0, *map(len, parts)])
-    results = {}
-    for name, features in method(texts if transductive else texts[: bounds[2]], texts).items():
-        features = normalize(features)
-        sides = zip(parts, bounds, bounds[1:], strict=False)
-        results[name] = probe(*(Labelled(features[i:j], [names[0] for names in part.labels]) for part, i, j in sides))
-    return results
+    corpus = hold_out(corpus, methods.DEFAULTS.validation_fraction, test_fraction=0)
+    learning = corpus.rows if transductive else corpus.select(Part.TRAIN, Part.VALIDATION)
+    found = method(learning.texts, corpus.rows.texts)
+    return {name: classifier_scores(normalize(features), corpus) for name, features in found.items()}
 
 
 def convolve(corpus: Corpus, *, pretrained: bool) -> Results:
@@ -90,7 +83,7 @@ def retrieve(corpus: Corpus, method: Callable[..., methods.Features]) -> Results
 
     def score(similarities: np.ndarray) -> dict[str, float]:
         best = np.argsort(-similarities, axis=1, kind="stable")[:, :RESULTS]
-        return ranking_scores(np.array(corpus.train.ids)[best], test.relevant)
+        return {name: each.mean() for name, each in query_scores(np.array(corpus.train.ids)[best], test).items()}
 
     found = {}
     for name, features in method(documents, [*documents, *test.texts]).items():

@@ -16,12 +16,12 @@ from sklearn.decomposition import LatentDirichletAllocation, TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from tfmodels import BitermTopicModel
+from tfmodels.bhsg.dataset import Records, read_records, write_records
 from tfmodels.bhsg.embedder import Embedder
-from tfmodels.bhsg.inputs.records import Records, read_records, write_records
-from tfmodels.bhsg.training.epochs import Trainer
+from tfmodels.bhsg.trainer import Trainer
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import BHSGSettings
-from tfmodels.text.tokenizer import split_in_chunks
+from tfmodels.text.tokenizer import Tokenizer
 from tfmodels.training.strategy import make_strategy
 
 DEFAULTS = BHSGSettings()
@@ -33,7 +33,7 @@ Features = dict[str, Any]
 
 def tokenize(texts: Texts) -> list[list[str]]:
     """Splits texts as BHSG does, so that every method sees the same tokens."""
-    chunks = split_in_chunks(texts, DEFAULTS.max_tokens)
+    chunks = Tokenizer(DEFAULTS.max_tokens, DEFAULTS.clean_mail).split_in_chunks(texts)
     return [[word.decode() for word in words] for tokens, _ in chunks for words in tokens.to_list()]
 
 

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from tfmodels.storage import read_arrays
+from tfmodels.system.storage import read_arrays
 from tools.benchmarks import trials
 from tools.benchmarks.trials import Trial
 
