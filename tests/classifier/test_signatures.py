@@ -1,5 +1,6 @@
 """The default classifier, as a server would run it."""
 
+import dataclasses
 import shutil
 
 import numpy as np
@@ -11,6 +12,7 @@ from tfmodels.classifier.signatures import ServedClassifier
 from tfmodels.classifier.train import split
 from tfmodels.data.loading import load_corpus
 from tfmodels.data.source import Source
+from tfmodels.exports import session
 from tfmodels.exports.loading import ServedModel
 from tfmodels.reports.tensorboard import Board
 from tfmodels.settings import make_settings
@@ -112,8 +114,28 @@ def test_gibberish_and_pleasantries_abstain(model):
 
 
 def test_the_shortcut_for_known_words_changes_no_answer(model, sample):
-    alone = probabilities(model, *sample[0][:40])
-    np.testing.assert_allclose(probabilities(model, "qzxv", *sample[0][:40])[1:], alone, atol=1e-5)
+    alone = np.concatenate([probabilities(model, text) for text in sample[0][:40]])
+    for neighbour in ("qzxv", "<p>a mail</p>"):
+        np.testing.assert_allclose(probabilities(model, neighbour, *sample[0][:40])[1:], alone, atol=1e-5)
+
+
+def test_a_plain_question_of_known_words_runs_at_most_200_nodes(model):
+    """Its latency follows that number. Constants and arguments count, and so do the nodes inside branches."""
+    config, trace = tf.compat.v1.ConfigProto.FromString(session._CONFIG), tf.compat.v1.RunMetadata()
+    with tf.compat.v1.Session(graph=tf.Graph(), config=config) as running:
+        signature = tf.compat.v1.saved_model.load(running, ["serve"], str(model.folder)).signature_def[
+            "serving_default"
+        ]
+        outputs = running.run(
+            {name: output.name for name, output in signature.outputs.items()},
+            {signature.inputs["text"].name: ["Where is my refund?"]},
+            tf.compat.v1.RunOptions(trace_level=tf.compat.v1.RunOptions.SOFTWARE_TRACE),
+            trace,
+        )
+    nodes = [node.timeline_label for device in trace.step_stats.dev_stats for node in device.node_stats]
+    assert outputs["label"].tolist() == [b"refund"]
+    assert any("UnsortedSegmentMax" in node for node in nodes)
+    assert len(nodes) <= 200
 
 
 def test_the_label_signature_is_part_of_the_default_one(model, sample):
@@ -129,10 +151,11 @@ def test_words_projected_ahead_of_time_answer_as_the_network_does(tmp_path, tiny
     board, strategy = Board(str(tmp_path), enabled=False), tf.distribute.get_strategy()
     served = ServedClassifier(fit_classifier(prepare(corpus, settings, run), settings, run, strategy, board))
     texts = tf.constant(sample[0][:40])
-    quick = served.classify(texts)["probabilities"]
-    assert len(served.module.narrowed) == 1
-    served.module.narrowed = []
-    np.testing.assert_allclose(quick, served.classify(texts)["probabilities"], atol=0.01)
+    batch = served._read(served._preprocessor.tokenizer(texts))
+    assert batch.texts[0].narrowed.shape[1] == 8
+    unprojected = dataclasses.replace(batch, texts=[batch.texts[0]._replace(narrowed=None)])
+    expected = tf.nn.softmax(served._logits(unprojected, None))
+    np.testing.assert_allclose(tf.nn.softmax(served._logits(batch, None)), expected, atol=0.01)
 
 
 def test_a_mail_is_routed_by_the_part_that_is_meant_and_explain_shows_it(model):

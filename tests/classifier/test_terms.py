@@ -41,10 +41,10 @@ def fit(texts, truth, vectors=None, by_letters=False, **settings):
 
 
 def served(vocabulary, model, texts):
-    module, documents = ServedTerms(model, np.ones_like(model.svm.bias)), vocabulary.encode(texts, Tokenizer(99))
+    module, documents = ServedTerms(model, np.ones_like(model.svm.bias), 99), vocabulary.encode(texts, Tokenizer(99))
     layout, ids = Layout.of(tf.constant(documents.lengths, tf.int32)), tf.constant(documents.ids, tf.int64)
     words, new = tf.constant(" ".join(texts).split()), ids == 0
-    return module(ids, layout, module.spell(words[new], layout.rows[new], layout.batch))
+    return module(ids, layout, module.spell(words[new], layout.rows[new], layout.batch)) + module.bias
 
 
 def reference(vocabulary, model, text):
@@ -79,7 +79,7 @@ def test_the_graph_matches_numpy_and_training(cells, settings, monkeypatch):
 
 def test_where_letters_lead_a_word_counts_alike_whether_it_is_known_or_new():
     vocabulary, model = fit([*TEXTS, "passwords"], TRUTH, by_letters=True, naive_bayes=False)
-    module, place = ServedTerms(model, np.ones(12)), vocabulary.words.index("passwords")
+    module, place = ServedTerms(model, np.ones(12), 99), vocabulary.words.index("passwords")
     as_new = module.spell(tf.constant(["passwords"]), [0], 1)[0]
     np.testing.assert_allclose(as_new, model.scales[place] * model.svm.weights[place], atol=0.02)
     assert np.argmax(as_new) == 2

@@ -23,7 +23,7 @@ class Texts(NamedTuple):
 
     Attributes:
         vectors: `[distinct, width]`. Tokens of one word share a row, and so the work on it.
-        index: `[tokens]` int32, each token's row.
+        index: `[tokens]` int32, each token's row; or None, if each token has its own.
         ids: `[tokens]` word ids, for the topic model.
         layout: Where the tokens lie.
         topics: `[batch, topics]`, p(z|s), where the records hold it.
@@ -32,7 +32,7 @@ class Texts(NamedTuple):
     """
 
     vectors: tf.Tensor
-    index: tf.Tensor
+    index: tf.Tensor | None
     ids: tf.Tensor
     layout: Layout
     topics: tf.Tensor | None = None
@@ -148,12 +148,16 @@ class Network:
         vectors, index, layout = texts.vectors, texts.index, texts.layout
         topics, sentences = self.inference.topics(texts.ids, layout, texts.topics) if self.inference else (None, None)
         if gates is not None:
-            vectors, index = tf.gather(vectors, index) * gates, tf.range(tf.size(index))
+            vectors, index = (vectors if index is None else tf.gather(vectors, index)) * gates, None
             topics = None if topics is None else topics * gates
         narrowed = self.narrow(vectors) if texts.narrowed is None or gates is not None else texts.narrowed
         features = self.encoder.encode_packed(PackedWords(narrowed, index, topics, layout), sentences)
         if self._mean_vector:
-            sums = tf.sparse.segment_sum(vectors, index, layout.rows, num_segments=layout.batch)
+            sums = (
+                tf.math.unsorted_segment_sum(vectors, layout.rows, layout.batch)
+                if index is None
+                else tf.sparse.segment_sum(vectors, index, layout.rows, num_segments=layout.batch)
+            )
             features = tf.concat([features, WORD_NORM * tf.math.l2_normalize(sums, axis=1, epsilon=1e-3)], axis=1)
         if self._value_layers and texts.cells is not None:
             table, modulation = self._value_layers
@@ -164,9 +168,14 @@ class Network:
             features = layer(features)  # Eq. 12
         return self.head(features if dropout_mask is None else features * dropout_mask)
 
-    def constants(self) -> list[tuple[keras.Variable, tf.Tensor]]:
-        """Returns the weights as they are now, for a `keras.StatelessScope`. A server can fold constants together."""
-        return [(weight, tf.constant(weight.numpy())) for weight in self._variables]
+    def constants(self, scale: Any = 1, shift: Any = 0) -> list[tuple[keras.Variable, np.ndarray]]:
+        """Returns the weights as they are now, for a `keras.StatelessScope`. A server can fold constants together.
+
+        With them, the network gives its logits times the `[classes]` `scale`, plus the `shift`.
+        """
+        kernel, bias = (weight.numpy() * scale for weight in self.head.weights)
+        changed = {id(self.head.kernel): kernel, id(self.head.bias): bias + shift}
+        return [(weight, changed.get(id(weight), weight.numpy()).astype(np.float32)) for weight in self._variables]
 
     def limit_norms(self, max_norm: float) -> None:
         """Shrinks the filters and the dense units whose weights are longer than `max_norm`."""

@@ -70,7 +70,7 @@ class Readings(NamedTuple):
             rows = put(tf.range(batch), updates=tf.gather(tf.stack(places, 1), reading, batch_dims=1))
             unclear = put(tf.zeros([batch], tf.bool), updates=unclear)
             taken = {name: tf.gather(value, rows) for name, value in outputs.items()}
-            return {name: value | unclear if name.endswith("abstain") else value for name, value in taken.items()}
+            return {name: value | unclear if name == "abstain" else value for name, value in taken.items()}
 
         return tf.cond(tf.size(self.doubtful) > 0, chosen, lambda: outputs)
 

@@ -1,9 +1,8 @@
 """The served classifier: raw strings in, answers out."""
 
-import itertools
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -13,39 +12,19 @@ from tfmodels.classifier.blend import DOUBT_FLOOR, LEAST_FAMILIARITY, doubt_powe
 from tfmodels.classifier.calibration import constant_name
 from tfmodels.classifier.fitting import Fitted
 from tfmodels.classifier.heads import Choice
-from tfmodels.classifier.network import Member, Texts
+from tfmodels.classifier.network import Member, Network, Texts
 from tfmodels.classifier.readings import Readings
 from tfmodels.classifier.served_terms import ServedTerms
 from tfmodels.text.features import Cells, FeatureReader
-from tfmodels.text.layout import column, true_places
+from tfmodels.text.layout import Layout, column, true_places
 from tfmodels.text.spelling import Lexicon
 from tfmodels.text.tables import QuantizedTable, frozen
-from tfmodels.text.tokenizer import Tokens
+from tfmodels.text.tokenizer import Tokens, all_words
 from tfmodels.text.vocabulary import UNKNOWN
 from tfmodels.topics.inference import TopicInference
 
 _TOPICS_SHOWN = 3
 _WORDS_OF_A_TOPIC = 5
-
-
-class _Words(NamedTuple):
-    """What the words of a batch are taken for.
-
-    Attributes:
-        found: `[tokens]` ids in the lexicon, with typos mended.
-        ids: The same in the vocabulary, to which other real words are unknown.
-        spelt: `[batch, classes]`, what the letters of the unknown words tell the linear part.
-        index: For each token of the openings, its row in `vectors`.
-        vectors: Each member's `[distinct words, width]`; none for a model with an encoder.
-        narrowed: Their projections, if the members have a rank.
-    """
-
-    found: tf.Tensor
-    ids: tf.Tensor
-    spelt: tf.Tensor
-    index: tf.Tensor
-    vectors: list[tf.Tensor]
-    narrowed: list[tf.Tensor]
 
 
 @dataclass(frozen=True)
@@ -54,19 +33,19 @@ class _Batch:
 
     Attributes:
         tokens: All their tokens.
-        words: What those are taken for.
+        ids: Their ids, with typos mended.
         familiarity: `[batch]`, from 0 to 1.
-        opening: Which of the tokens the networks read.
+        opening: Which of the tokens the networks read. None for plain texts, which are short and have no new word.
         texts: Those, as each network takes them.
         states: Their states, if the model has an encoder.
     """
 
     tokens: Tokens
-    words: _Words
+    ids: tf.Tensor
     familiarity: tf.Tensor
-    opening: tf.Tensor
+    opening: tf.Tensor | None
     texts: list[Texts]
-    states: tf.Tensor | None
+    states: tf.Tensor | None = None
 
 
 class ServedClassifier:
@@ -88,9 +67,10 @@ class ServedClassifier:
         self._heads, self._blend, self._calibrations = fitted.heads, blend, fitted.calibrations
         self._allowed, self._first = fitted.ensemble.allowed, next(iter(fitted.heads.targets))
         self._networks, self._contextual = [member.network for member in members], contextual
-        self._constants = [pair for network in self._networks for pair in network.constants()]
+        self._opening = min(
+            preprocessor.opening or preprocessor.tokenizer.max_tokens, preprocessor.tokenizer.max_tokens
+        )
         self._sentences, self._pieces = linear.get("sentences"), linear.get("pieces")
-        self._bias = sum(blend[name] * linear[name].scores for name in ("prior", "offset") if name in linear)
         self._rare = ~fitted.shared[public]
         self._inference = TopicInference.of(preprocessor.topic_model) if preprocessor.topic_model else None
         for network in self._networks:
@@ -101,14 +81,20 @@ class ServedClassifier:
         module.lexicon = Lexicon(preprocessor.vocabulary, real_words, mend=familiarity is not None)
         module.familiarity = frozen(familiarity.table[np.append(public, True)]) if familiarity else None
         module.pretrained = contextual.module if contextual else pretrained
-        module.tables = [QuantizedTable(member.word_vectors) for member in members if not contextual]
-        module.narrowed = [
-            QuantizedTable(network.narrow(vectors).numpy())
-            for network, vectors in members
-            if network.projection and not contextual
-        ]
         module.topics = self._inference
-        module.terms = ServedTerms(linear["terms"], blend["terms"]) if "terms" in linear else None
+        module.terms = (
+            ServedTerms(linear["terms"], blend["terms"], preprocessor.tokenizer.max_tokens)
+            if "terms" in linear
+            else None
+        )
+        biases = [blend[name] * linear[name].scores for name in ("prior", "offset") if name in linear]
+        self._bias = sum(biases, module.terms.bias if module.terms is not None else 0)
+        # A lone network's last layer takes in its weight in the blend, and the bias.
+        folded = () if members[1:] else (blend["network"], self._bias)
+        self._constants = [pair for network in self._networks for pair in network.constants(*folded)]
+        module.tables = [
+            QuantizedTable(self._word_rows(*member).numpy(), axis=0) for member in members if not contextual
+        ]
         module.features, module.evidence = None, None
         if features := preprocessor.features:
             evidence = np.zeros((features.size, len(fitted.heads.classes)), np.float32)
@@ -118,41 +104,78 @@ class ServedClassifier:
 
     def classify(self, texts: tf.Tensor, *columns: tf.Tensor) -> dict[str, tf.Tensor]:
         """The `serving_default` signature."""
-        readings = Readings.of(texts, self._preprocessor.tokenizer)
-        batch = self._read(readings.tokens)
-        logits = self._logits(batch, self._cells([readings.for_each(each) for each in columns]))
-        choices = self._heads.choose(logits, self._allowed)
-        answers, unfamiliar = dict[str, dict[str, tf.Tensor]](), batch.familiarity < LEAST_FAMILIARITY
+        scores = self._score(texts, columns)
+        choices, answers = self._heads.choose(scores["logits"], self._allowed), dict[str, dict[str, tf.Tensor]]()
         for name in self._heads.broad_first:
-            answers[name] = self._answer(name, choices[name], unfamiliar, texts)
+            answers[name] = self._answer(name, choices[name], scores["abstain"])
             if name in self._heads.broader:
                 answers[name]["abstain"] |= answers[self._heads.broader[name]]["abstain"] | (
                     answers[name]["label"] == ""
                 )
-        outputs = {**answers[self._first], "truncated": batch.tokens.truncated}
+        outputs = {**answers[self._first], "truncated": scores["truncated"]}
         for name, own in answers.items() if len(answers) > 1 else ():
             outputs |= {f"{name}_{key}": value for key, value in own.items() if key != "labels" or "selected" in own}
-        by_reading = {name: value for name, value in outputs.items() if not name.endswith("labels")}
-        return outputs | readings.choose(by_reading, lambda: self._as_trained(logits))
+        return outputs
+
+    def _score(self, texts: tf.Tensor, columns: Sequence[tf.Tensor]) -> dict[str, tf.Tensor]:
+        """Returns `_scores`. One test spares short texts of known words all the work on mail, length and new words."""
+        tokenizer = self._preprocessor.tokenizer
+        read, cut = tokenizer.shorten(texts)
+        is_mail = tokenizer.is_mail(read)
+        words, rows, positions = all_words(read)
+        ids = self.module.lexicon.exact(words)
+
+        def plain() -> dict[str, tf.Tensor]:
+            tokens = Tokens(words, Layout.at(rows, positions, tf.size(cut)), cut)
+            each = self._as_texts([table(ids) for table in self.module.tables], None, ids, tokens.layout)
+            return self._scores(_Batch(tokens, ids, self._familiarity(ids, tokens.layout), None, each), columns)
+
+        def mail() -> dict[str, tf.Tensor]:
+            readings = Readings.of(texts, tokenizer)
+            scores = self._score_any(readings.tokens, [readings.for_each(each) for each in columns])
+            return readings.choose(scores, lambda: self._as_trained(scores["logits"]))
+
+        def other() -> dict[str, tf.Tensor]:
+            return tf.cond(
+                tf.reduce_any(is_mail),
+                mail,
+                lambda: self._score_any(tokenizer.limit(words, rows, positions, cut), columns),
+            )
+
+        if self._contextual is not None:
+            return other()
+        signs = tf.concat([is_mail, cut, positions >= self._opening, ids <= UNKNOWN], 0)
+        return tf.cond(tf.reduce_any(signs, 0), other, plain)
+
+    @functools.cached_property
+    def _score_any(self) -> Callable[[Tokens, Sequence[tf.Tensor]], dict[str, tf.Tensor]]:
+        """`_scores` of any tokens, as a function that is traced and stored once."""
+        function = tf.function(lambda tokens, columns: self._scores(self._read(tokens), columns), autograph=False)
+        return lambda tokens, columns: function(tokens, list(columns))
+
+    def _scores(self, batch: _Batch, columns: Sequence[tf.Tensor]) -> dict[str, tf.Tensor]:
+        """Returns the texts' "logits", whether to "abstain" whatever those say, and whether they were "truncated"."""
+        logits, unfamiliar = self._logits(batch, self._cells(columns)), batch.familiarity < LEAST_FAMILIARITY
+        return {"logits": logits, "abstain": unfamiliar, "truncated": batch.tokens.truncated}
 
     def _as_trained(self, logits: tf.Tensor) -> tf.Tensor:
         """Returns the first target's probabilities, at a temperature that `calibrate` does not change."""
         own = self._heads.split(logits)[self._first] / self._calibrations[self._first].temperature
         return self._heads.targets[self._first].tensor_probabilities(own)
 
-    def _answer(self, name: str, choice: Choice, unfamiliar: tf.Tensor, texts: tf.Tensor) -> dict[str, tf.Tensor]:
+    def _answer(self, name: str, choice: Choice, abstain: tf.Tensor) -> dict[str, tf.Tensor]:
         target = self._heads.targets[name]
         probabilities = target.tensor_probabilities(choice.logits / self._constant(name, "temperature"))
         confidence = tf.reduce_max(probabilities, axis=1)
         outputs = {
             "label": tf.gather([*target.classes, ""], choice.label),
             "confidence": confidence,
-            "abstain": unfamiliar | (confidence < self._constant(name, "abstain_below")),
+            "abstain": abstain | (confidence < self._constant(name, "abstain_below")),
             "probabilities": probabilities,
-            "labels": tf.gather([target.classes], tf.zeros_like(texts, tf.int32)),
+            "labels": tf.gather([target.classes], tf.zeros_like(choice.label)),
         }
         if target.multi_label:
-            outputs["selected"] = (probabilities >= self._constant(name, "select_from")) & column(~unfamiliar)
+            outputs["selected"] = (probabilities >= self._constant(name, "select_from")) & column(~abstain)
             outputs["abstain"] |= ~tf.reduce_any(outputs["selected"], axis=1)
         return outputs
 
@@ -172,7 +195,7 @@ class ServedClassifier:
         readings = Readings.of(texts, self._preprocessor.tokenizer)
         columns = tuple(map(readings.for_each, columns))
         batch, cells, features = self._read(readings.tokens), self._cells(columns), self._preprocessor.features
-        layout, gates = batch.tokens.layout, tf.ones_like(batch.words.ids, tf.float32)
+        layout, gates = batch.tokens.layout, tf.ones_like(batch.ids, tf.float32)
         column_gates = [tf.ones_like(each, tf.float32) for each in columns]
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch([gates, *column_gates])
@@ -201,72 +224,68 @@ class ServedClassifier:
     def features(self, texts: tf.Tensor, *columns: tf.Tensor) -> dict[str, tf.Tensor]:
         """The `features` signature: what drift is measured by, over whole texts as they were typed."""
         tokens = self._preprocessor.tokenizer(texts)
-        ids, layout = self.module.lexicon.exact(tokens.words), tokens.layout
-        ids %= len(self._rare)  # other real words have the id after the last
+        ids, layout = tf.maximum(self.module.lexicon.exact(tokens.words), UNKNOWN), tokens.layout
         unknown = tf.math.unsorted_segment_sum(tf.gather(self._rare.astype(np.int32), ids), layout.rows, layout.batch)
         topics = {"topics": self._inference.sentence_topics(ids, layout)} if self._inference else {}
         values = self.module.features.describe(columns) if columns else {}
         return {"tokens": layout.lengths, "unknown": unknown, **topics, **values}
 
     def _read(self, tokens: Tokens) -> _Batch:
-        preprocessor = self._preprocessor
-        whole, exact = tokens.layout, self.module.lexicon.exact(tokens.words)
-        layout, opening = whole.first(preprocessor.opening or preprocessor.tokenizer.max_tokens)
-        # Most short texts have only known words, and are spared the third of the graph that deals with new ones.
-        words = tf.cond(
-            tf.reduce_min(exact % len(preprocessor.vocabulary)) > UNKNOWN,
-            lambda: self._known_words(tokens, exact, opening),
-            lambda: self._any_words(tokens, exact, opening),
-        )
-        if self.module.familiarity is None:
-            familiarity = tf.cast(whole.lengths > 0, tf.float32)
-        else:
-            weights = tf.gather(self.module.familiarity, words.found)
-            sums = tf.math.unsorted_segment_sum(weights, whole.rows, whole.batch)
-            familiar, total, content = tf.unstack(sums, 3, axis=1)
-            familiarity = tf.minimum(tf.math.divide_no_nan(familiar, total), content)
-        read, vectors, states = tf.gather(words.ids, opening), words.vectors, None
-        if self._contextual is not None:
-            mended = tf.gather(list(preprocessor.vocabulary.words), read)
-            mended = tf.where(tf.equal(read, UNKNOWN), tf.gather(tokens.words, opening), mended)
-            states, too_many_pieces = self._contextual.states(Tokens(mended, layout, tokens.truncated).ragged)
-            tokens = tokens._replace(truncated=tokens.truncated | too_many_pieces)
-            vectors = [self._contextual.vectors(states)] * len(self._networks)
-        pairs = itertools.zip_longest(vectors, words.narrowed)
-        each = [Texts(wide, words.index, read, layout, narrowed=narrowed) for wide, narrowed in pairs]
-        return _Batch(tokens, words, familiarity, opening, each, states)
-
-    def _known_words(self, tokens: Tokens, ids: tf.Tensor, opening: tf.Tensor) -> _Words:
-        distinct, index = tf.unique(opening if self._contextual else tf.gather(ids, opening))
-        spelt = tf.zeros([tokens.layout.batch, len(self._heads.classes)])
-        return _Words(ids, ids, spelt, index, *self._stored(distinct))
-
-    def _stored(self, ids: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
-        return [table(ids) for table in self.module.tables], [table(ids) for table in self.module.narrowed]
-
-    def _any_words(self, tokens: Tokens, exact: tf.Tensor, opening: tf.Tensor) -> _Words:
-        found, size = self.module.lexicon.mend(tokens.words, exact), len(self._preprocessor.vocabulary)
-        ids = found % size
+        lexicon, vocabulary = self.module.lexicon, self._preprocessor.vocabulary
+        found = lexicon.mend(tokens.words, lexicon.exact(tokens.words))
+        ids, familiarity = tf.maximum(found, UNKNOWN), self._familiarity(found % (len(vocabulary) + 1), tokens.layout)
+        layout, opening = tokens.layout.first(self._opening)
         read = tf.gather(ids, opening)
-        # A new word's key is its place, after all the ids.
-        keys, index = tf.unique(
-            opening if self._contextual else tf.where(tf.equal(read, UNKNOWN), opening + size, read)
+        if self._contextual is None:
+            return _Batch(
+                tokens, ids, familiarity, opening, self._as_texts(*self._any_rows(tokens, read, opening), read, layout)
+            )
+        mended = tf.where(
+            tf.equal(read, UNKNOWN), tf.gather(tokens.words, opening), tf.gather(list(vocabulary.words), read)
         )
-        vectors, narrowed = self._stored(tf.where(keys < size, keys, np.int64(UNKNOWN)))
-        if vectors and self.module.pretrained is not None:
-            new = true_places(keys >= size)
-            pieced = self.module.pretrained(tf.gather(tokens.words, tf.gather(keys, new) - size))
-            vectors = [tf.tensor_scatter_nd_update(known, column(new), pieced) for known in vectors]
-            with keras.StatelessScope(self._constants):
-                narrowed = [
-                    tf.tensor_scatter_nd_update(known, column(new), network.narrow(pieced))
-                    for known, network in zip(narrowed, self._networks, strict=False)
-                ]
-        return _Words(found, ids, self._spell(tokens, ids), index, vectors, narrowed)
+        states, too_many_pieces = self._contextual.states(Tokens(mended, layout, tokens.truncated).ragged)
+        tokens = tokens._replace(truncated=tokens.truncated | too_many_pieces)
+        each = [Texts(self._contextual.vectors(states), None, read, layout)] * len(self._networks)
+        return _Batch(tokens, ids, familiarity, opening, each, states)
 
-    def _spell(self, tokens: Tokens, ids: tf.Tensor, gates: tf.Tensor | None = None) -> tf.Tensor:
-        if self.module.terms is None:
-            return tf.zeros([tokens.layout.batch, len(self._heads.classes)])
+    def _familiarity(self, ids: tf.Tensor, layout: Layout) -> tf.Tensor:
+        if self.module.familiarity is None:
+            return tf.cast(layout.lengths > 0, tf.float32)
+        sums = tf.math.unsorted_segment_sum(tf.gather(self.module.familiarity, ids), layout.rows, layout.batch)
+        familiar, total, content = tf.unstack(sums, 3, axis=1)
+        return tf.minimum(tf.math.divide_no_nan(familiar, total), content)
+
+    def _word_rows(self, network: Network, vectors: tf.Tensor) -> tf.Tensor:
+        """Returns all that a network needs of some words: their vectors, and beside them any projections."""
+        with keras.StatelessScope(self._constants):
+            return tf.concat([vectors, network.narrow(vectors)] if network.projection else [vectors], axis=1)
+
+    def _any_rows(self, tokens: Tokens, ids: tf.Tensor, opening: tf.Tensor) -> tuple[list[tf.Tensor], tf.Tensor]:
+        """Returns each network's `_word_rows` of the openings' distinct words, and each token's place in those."""
+        size = len(self._preprocessor.vocabulary)
+        keys, index = tf.unique(tf.where(tf.equal(ids, UNKNOWN), opening + size, ids))  # a new word's key is its place
+        rows = [table(tf.where(keys < size, keys, np.int64(UNKNOWN))) for table in self.module.tables]
+        if self.module.pretrained is None:
+            return rows, index
+        new = true_places(keys >= size)
+        pieced = self.module.pretrained(tf.gather(tokens.words, tf.gather(keys, new) - size))
+        pairs = zip(rows, self._networks, strict=True)
+        return [
+            tf.tensor_scatter_nd_update(old, column(new), self._word_rows(each, pieced)) for old, each in pairs
+        ], index
+
+    def _as_texts(
+        self, rows: Sequence[tf.Tensor], index: tf.Tensor | None, ids: tf.Tensor, layout: Layout
+    ) -> list[Texts]:
+        texts = []
+        for own, network in zip(rows, self._networks, strict=True):
+            vectors, narrowed = (
+                tf.split(own, network.projection.kernel.shape, axis=1) if network.projection else (own, None)
+            )
+            texts.append(Texts(vectors, index, ids, layout, narrowed=narrowed))
+        return texts
+
+    def _spell(self, tokens: Tokens, ids: tf.Tensor, gates: tf.Tensor | None) -> tf.Tensor:
         new = true_places(tf.equal(ids, UNKNOWN))
         words, rows = tf.gather(tokens.words, new), tf.gather(tokens.layout.rows, new)
         return self.module.terms.spell(
@@ -279,16 +298,15 @@ class ServedClassifier:
         with keras.StatelessScope(self._constants):
             pairs = zip(self._networks, batch.texts, strict=True)
             each = [network.logits(texts._replace(cells=cells), gates=read) for network, texts in pairs]
-        logits = self._blend["network"] * self._heads.average(each) + self._bias
+        logits = self._blend["network"] * self._heads.average(each) + self._bias if each[1:] else each[0]
         if cells:
             logits += cells.sum(self.module.evidence(cells.ids))
         if self.module.terms is not None:
-            spelt = batch.words.spelt if gates is None else self._spell(batch.tokens, batch.words.ids, gates)
-            logits += self.module.terms(batch.words.ids, batch.tokens.layout, spelt, gates)
+            spelt = None if batch.opening is None else self._spell(batch.tokens, batch.ids, gates)
+            logits += self.module.terms(batch.ids, batch.tokens.layout, spelt, gates)
         if self._pieces is not None:
-            sums = self.module.pretrained.sums(
-                tf.gather(batch.tokens.words, batch.opening), batch.texts[0].layout, read
-            )
+            words = batch.tokens.words if batch.opening is None else tf.gather(batch.tokens.words, batch.opening)
+            sums = self.module.pretrained.sums(words, batch.texts[0].layout, read)
             logits += self._blend["pieces"] * self._pieces.serve(sums)
         if self._sentences is not None:
             states, layout = batch.states if read is None else batch.states * read, batch.texts[0].layout

@@ -203,7 +203,7 @@ class Noise:
 
     def drop_words(self, lengths: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Leaves a share of the packed tokens out. Returns the positions of the rest, and the texts' new lengths."""
-        rows, positions, _ = Layout.of(lengths)
+        rows, positions, *_ = Layout.of(lengths)
         places = ((rows + _first_row(tf.size(lengths))) * _ROW_STRIDE + positions) % _POOL
         kept = tf.gather(self._uniform([_POOL], step, 0), places) >= self._settings.word_dropout
         return tf.where(kept)[:, 0], tf.math.unsorted_segment_sum(tf.cast(kept, tf.int32), rows, tf.size(lengths))
@@ -255,7 +255,7 @@ class _Model:
             mask = noise.dropout_mask(tf.size(lengths), self.network.feature_width, step)
         ids = tf.gather(batch.ids, kept)
         if self._contextual:
-            words, index = ids, tf.range(tf.size(ids))
+            words, index = ids, None
             vectors = tf.gather(tf.reshape(batch.states, [-1, self._width]), kept)
         else:
             words, index = tf.unique(ids)

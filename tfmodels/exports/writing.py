@@ -24,6 +24,7 @@ WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 
 _WARMUP_TEXTS = (b"This request warms the model up.", b"So does this second one, which is 1 or 2 words longer!")
 _OWN_KEYS = {"kind", "format_version", "signatures", "files"}
+_LONG_LOOP = 300  # nodes in its body. A shorter one loses more by a call for each turn than it gains.
 
 
 @dataclass(frozen=True)
@@ -108,13 +109,9 @@ def _some_outputs(function: Any, names: Collection[str], *inputs: tf.Tensor) -> 
 
 
 def _finish_graph(folder: Path, features: Sequence[str]) -> dict[str, Any]:
-    """Frees the saved graph from the devices it was traced on, and returns its SignatureDefs as JSON."""
+    """Shortens the saved graph, and returns its SignatureDefs as JSON."""
     saved = saved_model_pb2.SavedModel.FromString((folder / GRAPH_FILE).read_bytes())
-    for node in all_nodes(saved.meta_graphs[0].graph_def):
-        node.ClearField("device")
-        # Lowered, a branch that is not taken still costs a visit to each of its nodes, and slows all the others.
-        if node.op in ("If", "StatelessIf"):
-            node.attr["_lower_using_switch_merge"].b = False
+    _shorten(saved.meta_graphs[0].graph_def)
     for signature in saved.meta_graphs[0].signature_def.values():
         for name in features:
             if name != (traced := _traced_name(name)) and traced in signature.inputs:
@@ -127,6 +124,26 @@ def _finish_graph(folder: Path, features: Sequence[str]) -> dict[str, Any]:
         if signature.inputs  # The one without is the loader's own, which fills the lookup tables.
     }
     return json.loads(json.dumps(signatures, sort_keys=True))
+
+
+def _shorten(graph: Any) -> None:
+    """Takes out the devices, and the nodes that a server would only visit."""
+    functions = {function.signature.name: function for function in graph.library.function}
+    for node in all_nodes(graph):
+        node.ClearField("device")
+        parts = [
+            functions[node.attr[key].func.name] for key in ("then_branch", "else_branch", "body") if key in node.attr
+        ]
+        if not parts or ("body" in node.attr and len(parts[0].node_def) < _LONG_LOOP):
+            continue
+        # Lowered, a branch that is not taken still costs a visit to each of its nodes, and slows all the others.
+        node.attr["_lower_using_switch_merge"].b = False
+        # Signatures only read, so their reads need no order. But a call is inlined only where it has one.
+        for part in (part for part in parts if not any(each.op.endswith("PartitionedCall") for each in part.node_def)):
+            del part.signature.control_output[:]
+            part.control_ret.clear()
+            for each in part.node_def:
+                each.input[:] = [source for source in each.input if not source.startswith("^")]
 
 
 def _write_warmup(path: Path, signatures: dict[str, Any]) -> None:

@@ -51,17 +51,17 @@ class TopCNN(TopicAwareLayer):
 
         # Eq. 5: tap t of token n goes to the window at token n - offset[t]. Before the text's start, it is left out.
         moves = np.where(distances >= self._tap_offsets, self._tap_kinds - kinds * self._tap_offsets, _NOWHERE)
-        targets = tf.gather(moves, tf.minimum(layout.positions, widest)) + column(tf.range(0, tokens * kinds, kinds))
-        windows = tf.math.unsorted_segment_sum(
-            tf.reshape(projected, [-1, self.filters]), tf.reshape(targets, [-1]), tokens * kinds
-        )
+        places = tf.minimum(layout.positions, widest)
+        targets = tf.gather(moves, places) + column(tf.range(0, tokens * kinds, kinds))
+        taps = tf.reshape(projected, [-1, len(self._tap_kinds), self.filters])
+        windows = tf.reshape(tf.math.unsorted_segment_sum(taps, targets, tokens * kinds), [-1, self._composed_width])
 
-        # Eqs. 6 and 7, over the windows that fit and the first. Bias and ReLU keep order, so they follow the maximum.
-        remaining = tf.gather(layout.lengths, layout.rows) - tf.where(layout.positions > 0, layout.positions, -widest)
-        fits = np.where(distances >= self.filter_widths, np.arange(kinds, dtype=np.int32), _NOWHERE)
-        pools = tf.gather(fits, tf.minimum(remaining, widest)) + column(layout.rows * kinds)
-        pooled = tf.math.unsorted_segment_max(windows, tf.reshape(pools, [-1]), layout.batch * kinds)
-        return tf.nn.relu(tf.reshape(pooled, [-1, self._composed_width]) + self.bias)
+        # Eqs. 6 and 7, over the windows that fit and the first. The ReLU keeps order, so it follows the maximum.
+        remaining = tf.minimum(tf.gather(layout.lengths, layout.rows) - layout.positions, widest)
+        fits = np.repeat(distances >= self.filter_widths, self.filters, axis=1)
+        biases = tf.constant(np.where(fits, 0, -np.inf), projected.dtype) + self.bias
+        windows += tf.gather(biases, tf.where(layout.positions > 0, remaining, widest))
+        return tf.nn.relu(tf.math.unsorted_segment_max(windows, layout.rows, layout.batch))
 
     def limit_norms(self, max_norm: float) -> None:
         """Shrinks each filter whose weights, over all its taps, are longer than `max_norm`."""

@@ -49,8 +49,8 @@ class TopLSTM(TopicAwareLayer):
 
     def _compose(self, projected: tf.Tensor, layout: Layout) -> tf.Tensor:
         # Tokens are regrouped by step, longest text first, so the texts still running are always the leading rows.
-        rows, positions, lengths = layout
-        batch, steps = tf.size(lengths), tf.maximum(tf.reduce_max(lengths), 1)
+        rows, positions, lengths, batch = layout
+        steps = tf.maximum(tf.reduce_max(lengths), 1)
         ranks = tf.math.invert_permutation(tf.math.top_k(lengths, batch).indices)
         running = tf.math.unsorted_segment_sum(tf.ones_like(positions), positions, steps)
         places = tf.gather(tf.cumsum(running, exclusive=True), positions) + tf.gather(ranks, rows)

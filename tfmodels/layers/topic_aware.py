@@ -18,15 +18,19 @@ class PackedWords(NamedTuple):
 
     Attributes:
         vectors: `[distinct, width]` word vectors. A word that recurs in the batch need appear only once.
-        index: `[tokens]` int32, each token's row in `vectors`.
+        index: `[tokens]` int32, each token's row in `vectors`; or None, if each token has its own.
         topics: `[tokens, topics]`, p(z|w,s).
         layout: Where the tokens lie.
     """
 
     vectors: tf.Tensor
-    index: tf.Tensor
+    index: tf.Tensor | None
     topics: tf.Tensor
     layout: Layout
+
+    def by_token(self, values: tf.Tensor) -> tf.Tensor:
+        """Returns `[distinct, ...]` values as `[tokens, ...]`."""
+        return values if self.index is None else tf.gather(values, self.index)
 
 
 class TopicAwareLayer(keras.layers.Layer):
@@ -106,7 +110,7 @@ class TopicAwareLayer(keras.layers.Layer):
         real = tf.where(mask)
         words = PackedWords(
             vectors=tf.gather_nd(word_vectors, real),
-            index=tf.range(tf.shape(real)[0]),
+            index=None,
             topics=tf.gather_nd(word_topics, real),
             layout=Layout.of(tf.reduce_sum(tf.cast(mask, tf.int32), axis=1)),
         )
@@ -117,10 +121,10 @@ class TopicAwareLayer(keras.layers.Layer):
         # Eq. 2 is linear, so the topic embeddings fold into the kernel: a token costs one row for each topic.
         topic_kernel = tf.matmul(self.topic_embeddings, self.topic_kernel) if self._word_level else None
         if topic_kernel is not None and self.word_kernel.shape[0] <= _NARROW:
-            joined = tf.concat([tf.gather(words.vectors, words.index), words.topics], axis=1)
+            joined = tf.concat([words.by_token(words.vectors), words.topics], axis=1)
             projected = tf.matmul(joined, tf.concat([self.word_kernel, topic_kernel], axis=0))
         else:
-            projected = tf.gather(tf.matmul(words.vectors, self.word_kernel), words.index)
+            projected = words.by_token(tf.matmul(words.vectors, self.word_kernel))
             projected = projected if topic_kernel is None else projected + tf.matmul(words.topics, topic_kernel)
         composed = self._compose(projected, words.layout)
         composed.set_shape([None, self._composed_width])

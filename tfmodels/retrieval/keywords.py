@@ -108,7 +108,7 @@ class Keywords(NamedTuple):
         A word stands for its other forms too, at less weight.
         """
         length = tf.size(tokens)
-        terms = Terms.of(tokens, Layout(tf.zeros([length], tf.int32), tf.range(length), length[None]))
+        terms = Terms.of(tokens, Layout(tf.zeros([length], tf.int32), tf.range(length), length[None], 1))
         ids, is_keyword = self.look_up(terms.words)
         kept = true_places(is_keyword)
         words, ids, counts, frequencies = (tf.gather(each, kept) for each in (terms.words, ids, *terms[-2:]))

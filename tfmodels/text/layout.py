@@ -10,11 +10,12 @@ import tensorflow as tf
 
 
 class Layout(NamedTuple):
-    """The `[tokens]` text and position of each token, and the `[batch]` lengths of the texts; all int32."""
+    """The `[tokens]` texts and positions, the `[batch]` lengths of the texts, and their number; all int32."""
 
     rows: tf.Tensor
     positions: tf.Tensor
     lengths: tf.Tensor
+    batch: tf.Tensor
 
     @classmethod
     def of(cls, lengths: tf.Tensor) -> "Layout":
@@ -22,18 +23,18 @@ class Layout(NamedTuple):
         tokens, ends = tf.range(tf.reduce_sum(lengths)), tf.cumsum(lengths)
         rows = tf.raw_ops.UpperBound(sorted_inputs=tf.expand_dims(ends, 0), values=tf.expand_dims(tokens, 0))
         rows = tf.squeeze(rows, 0)
-        return cls(rows, tokens - tf.gather(ends - lengths, rows), lengths)
+        return cls(rows, tokens - tf.gather(ends - lengths, rows), lengths, tf.size(lengths))
 
-    @property
-    def batch(self) -> tf.Tensor:
-        """The number of texts."""
-        return tf.size(self.lengths)
+    @classmethod
+    def at(cls, rows: tf.Tensor, positions: tf.Tensor, batch: tf.Tensor) -> "Layout":
+        """Returns the layout of tokens that lie at these places, in so many texts."""
+        return cls(rows, positions, tf.math.unsorted_segment_sum(tf.ones_like(rows), rows, batch), batch)
 
     def first(self, count: int) -> tuple["Layout", tf.Tensor]:
         """Returns the layout of each text's first `count` tokens, and where those are in this one."""
         kept = true_places(self.positions < count)
         rows, positions = tf.gather(self.rows, kept), tf.gather(self.positions, kept)
-        return Layout(rows, positions, tf.minimum(self.lengths, count)), kept
+        return Layout(rows, positions, tf.minimum(self.lengths, count), self.batch), kept
 
 
 def true_places(flags: tf.Tensor) -> tf.Tensor:

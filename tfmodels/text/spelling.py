@@ -8,6 +8,9 @@ import tensorflow as tf
 from tfmodels.text.layout import column, true_places
 from tfmodels.text.vocabulary import UNKNOWN, Vocabulary, word_table
 
+REAL = -1
+"""The id of a word that exists, and so is no typo, but is not in the vocabulary."""
+
 _LETTERS = 24  # of a word, at most
 _SHORTEST_TYPO = 5
 _MENDED_WORDS = 10_000
@@ -35,15 +38,15 @@ class Lexicon(tf.Module):
 
     Args:
         vocabulary: The words that have ids.
-        real_words: Other words that exist, and so are no typos. They all get the id `len(vocabulary)`.
+        real_words: Other words that exist. They all get the id `REAL`.
         mend: Whether to look for typos at all.
     """
 
     def __init__(self, vocabulary: Vocabulary, real_words: Collection[str], mend: bool):
         super().__init__()
         self._size, self._mend = len(vocabulary), mend
-        ids = dict.fromkeys(sorted(real_words), self._size) | {word: n for n, word in enumerate(vocabulary.words)}
-        self._ids = word_table(ids.keys(), UNKNOWN, ids.values())
+        ids: dict[str | bytes, int] = dict.fromkeys(sorted(real_words), REAL)
+        ids |= {word: n for n, word in enumerate(vocabulary.words)}
         if mend:
             meant = [n for n, word in enumerate(vocabulary.words) if vocabulary.counts[n] and word.isalpha()]
             meant = meant[:_MENDED_WORDS]
@@ -51,8 +54,8 @@ class Lexicon(tf.Module):
             slips, owners = _deletions(words, _SHORTEST_TYPO - 1)
             # Ids go by falling frequency, and of two equal keys the later one stays.
             pairs = zip(slips.numpy()[::-1], np.take(meant, owners.numpy()[::-1]).tolist(), strict=True)
-            by_slip = {b"": self._size, **dict(pairs)}
-            self._meant = word_table(by_slip.keys(), self._size, by_slip.values())
+            ids |= dict(pairs)
+        self._ids = word_table(ids.keys(), UNKNOWN, ids.values())
 
     def exact(self, words: tf.Tensor) -> tf.Tensor:
         """Returns the int64 ids of words as they were typed. One that is neither known nor real gets `UNKNOWN`."""
@@ -64,18 +67,21 @@ class Lexicon(tf.Module):
             return ids
         unknown = true_places(tf.equal(ids, UNKNOWN))
         slips, owners = _deletions(tf.gather(words, unknown), _SHORTEST_TYPO)
-        meant = tf.math.unsorted_segment_min(self._meant.lookup(slips), tf.gather(unknown, owners), tf.size(ids))
+        meant = tf.math.unsorted_segment_min(
+            self._ids.lookup(slips, missing=self._size), tf.gather(unknown, owners), tf.size(ids)
+        )
         return tf.where(meant < self._size, meant, ids)
 
 
 def _deletions(words: tf.Tensor, shortest: int) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns each word whole and without each of its letters, and the word that each came from.
 
-    Two words share one of these if a letter was added, left out or mistyped, or two were swapped.
+    Two words share one of these if a letter was added, left out or mistyped, or two were swapped. Each begins with
+    a space, which no word does, so one table holds both.
     """
     lengths = column(tf.strings.length(words, unit="UTF8_CHAR"))
     owners, places = tf.unstack(tf.where(lengths >= np.maximum(np.arange(_LETTERS, dtype=np.int32), shortest)), 2, 1)
-    spelt = tf.gather(tf.strings.join([words, " "]), owners)
-    before = tf.strings.substr(spelt, tf.zeros_like(places), places, unit="UTF8_CHAR")
+    spelt = tf.gather(tf.strings.join([" ", words, " "]), owners)
+    before = tf.strings.substr(spelt, tf.zeros_like(places), tf.maximum(places, 1), unit="UTF8_CHAR")
     after = tf.strings.substr(spelt, places + 1, tf.fill(tf.shape(places), np.int64(_LETTERS)), unit="UTF8_CHAR")
-    return tf.strings.strip(tf.strings.join([before, after])), owners
+    return tf.strings.join([before, after]), owners

@@ -8,24 +8,48 @@ import tensorflow as tf
 _CONSTANT_BYTES = 1_000_000
 
 
-def frozen(values: np.ndarray) -> tf.Tensor | tf.Variable:
-    """Returns a table for a module to hold. A constant is quicker to read, but each signature has a copy of it."""
-    return tf.constant(values) if values.nbytes <= _CONSTANT_BYTES else tf.Variable(values, trainable=False)
+def frozen(values: np.ndarray) -> np.ndarray | tf.Variable:
+    """Returns a table for a module to hold. An array is quicker to read, but each function has a copy of it."""
+    return values if values.nbytes <= _CONSTANT_BYTES else tf.Variable(values, trainable=False)
+
+
+def quantize(table: np.ndarray, axis: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Returns an array as int8, and the scales that restore it, each of which holds along the axis."""
+    scales = np.maximum(table.max(axis, keepdims=True), -table.min(axis, keepdims=True)) / 127
+    scaled = table / np.maximum(scales, 1e-30)
+    return np.rint(scaled, out=scaled).astype(np.int8), scales.astype(np.float32)
+
+
+class HashTable(tf.lookup.StaticHashTable):
+    """Maps strings or integers to int64 values, and all other keys to `missing`. An export must hold it.
+
+    The parent class keeps `missing` as a tensor, which every call would hand down to the branch that needs it.
+    """
+
+    def __init__(self, keys: tf.Tensor | np.ndarray, values: np.ndarray, missing: int):
+        super().__init__(tf.lookup.KeyValueTensorInitializer(keys, values), missing)
+        self._missing = missing
+
+    def lookup(self, keys: tf.Tensor, *, missing: int | None = None) -> tf.Tensor:
+        """Returns the values of dense keys, perhaps with another `missing`."""
+        missing = self._missing if missing is None else missing
+        values = tf.raw_ops.LookupTableFindV2(
+            table_handle=self.resource_handle, keys=keys, default_value=np.int64(missing)
+        )
+        values.set_shape(keys.shape)
+        return values
 
 
 class QuantizedTable(tf.Module):
-    """A `[rows, width]` table stored as int8 with a scale for each row."""
+    """A `[rows, width]` table stored as int8, with a scale for each row; or with `axis=0`, for each column."""
 
-    def __init__(self, table: np.ndarray):
+    def __init__(self, table: np.ndarray, axis: int = 1):
         super().__init__()
-        scales = np.abs(table).max(axis=1, keepdims=True) / 127
-        scaled = table / np.maximum(scales, 1e-30)
-        self._values = frozen(np.rint(scaled, out=scaled).astype(np.int8))
-        self._scales = frozen(scales.astype(np.float32))
+        (self._values, self._scales), self._by_row = map(frozen, quantize(table, axis)), axis == 1
 
     def __call__(self, ids: tf.Tensor, factors: tf.Tensor | None = None) -> tf.Tensor:
         """Returns the `[ids, width]` float32 rows, times any `[ids, 1]` factors."""
-        scales = tf.gather(self._scales, ids)
+        scales = tf.gather(self._scales, ids) if self._by_row else self._scales
         return tf.cast(tf.gather(self._values, ids), tf.float32) * (scales if factors is None else scales * factors)
 
 
@@ -37,9 +61,7 @@ class ExpandedMatrices(tf.saved_model.experimental.TrackableResource):
 
     def __init__(self, matrices: np.ndarray):
         super().__init__()
-        scales = np.maximum(np.abs(matrices).max(axis=1, keepdims=True), 1e-30) / 127
-        self._values = tf.Variable(np.rint(matrices / scales).astype(np.int8), trainable=False)
-        self._scales = tf.Variable(scales.astype(np.float32), trainable=False)
+        self._values, self._scales = (tf.Variable(each, trainable=False) for each in quantize(matrices))
         self._track_trackable(self._values, "values")
         self._track_trackable(self._scales, "scales")
         self._shape, self._name = matrices.shape, f"expanded_{uuid.uuid4().hex}"

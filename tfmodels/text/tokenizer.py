@@ -91,7 +91,7 @@ class Tokenizer:
         read, cut = self.shorten(texts)
         if not self.clean_mail:
             return read, cut, *otherwise
-        is_mail = has(read, either(SIGNS, SEVERAL_SEGMENTS) if self.boilerplate else SIGNS)
+        is_mail = self.is_mail(read)
 
         def clean() -> tuple:
             rows = true_places(is_mail)
@@ -99,11 +99,16 @@ class Tokenizer:
 
         return tf.cond(tf.reduce_any(is_mail), clean, lambda: (read, cut, *otherwise))
 
+    def is_mail(self, read: tf.Tensor) -> tf.Tensor:
+        """Returns which shortened texts cleaning may change."""
+        if not self.clean_mail:
+            return tf.zeros_like(read, tf.bool)
+        return has(read, either(SIGNS, SEVERAL_SEGMENTS) if self.boilerplate else SIGNS)
+
     def shorten(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the texts' first bytes as valid UTF-8, and flags for the texts that had more."""
-        limit = self.max_tokens * BYTES_PER_TOKEN
-        short = tf.strings.unicode_transcode(tf.strings.substr(texts, 0, limit), "UTF-8", "UTF-8")
-        return short, tf.strings.length(texts) > limit
+        short = tf.strings.substr(texts, 0, self.max_tokens * BYTES_PER_TOKEN)
+        return tf.strings.unicode_transcode(short, "UTF-8", "UTF-8"), tf.not_equal(short, texts)
 
     def replaced(
         self, read: tf.Tensor, cut: tf.Tensor, rows: tf.Tensor, texts: tf.Tensor, lost: tf.Tensor
@@ -114,18 +119,14 @@ class Tokenizer:
         return put(read, updates=texts), put(cut, updates=long | lost)
 
     def words(self, clean: tf.Tensor, cut: tf.Tensor) -> Tokens:
-        """Splits what was read into normalised, case-folded words.
+        """Splits what was read, and keeps `max_tokens` of each text."""
+        return self.limit(*all_words(clean), cut)
 
-        Punctuation, symbols and each character of a script without spaces are tokens of their own.
-        """
-        clean = tf_text.case_fold_utf8(tf.strings.regex_replace(clean, _BLANKED, " "))  # applies NFKC as well
-        clean = tf.strings.regex_replace(clean, "[‘’]", "'")  # phones and word processors curl apostrophes
-        found = tf.raw_ops.StringSplitV2(input=tf.strings.regex_replace(clean, _STANDS_ALONE, r" \0 "), sep="")
-        rows, positions = tf.unstack(tf.cast(found.indices, tf.int32), 2, axis=1)
-        lengths = tf.math.unsorted_segment_sum(tf.ones_like(rows), rows, tf.size(clean))
-        layout, kept = Layout(rows, positions, lengths).first(self.max_tokens)
-        truncated = (lengths > self.max_tokens) | cut
-        return Tokens(tf.gather(found.values, kept), layout, truncated)
+    def limit(self, words: tf.Tensor, rows: tf.Tensor, positions: tf.Tensor, cut: tf.Tensor) -> Tokens:
+        """Keeps `max_tokens` of each text's `all_words`."""
+        whole = Layout.at(rows, positions, tf.size(cut))
+        layout, kept = whole.first(self.max_tokens)
+        return Tokens(tf.gather(words, kept), layout, (whole.lengths > self.max_tokens) | cut)
 
     def split(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
         """Returns the words as `[batch, None]`, and `[batch]` flags for the texts that were cut."""
@@ -139,6 +140,18 @@ class Tokenizer:
     def clean(self, texts: Sequence[str], part: Callable[[Mail], tf.Tensor] = _MESSAGE) -> list[str]:
         """Returns what is read of each text, with its case and its lines."""
         return [text.decode().strip() for chunk in _chunks(texts) for text in self.read(chunk, part)[0].numpy()]
+
+
+def all_words(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Returns the normalised, case-folded words of `[batch]` valid strings, with each one's text and position.
+
+    Punctuation, symbols and each character of a script without spaces are tokens of their own.
+    """
+    clean = tf_text.case_fold_utf8(tf.strings.regex_replace(texts, _BLANKED, " "))  # applies NFKC as well
+    clean = tf.strings.regex_replace(clean, "[‘’]", "'")  # phones and word processors curl apostrophes
+    found = tf.raw_ops.StringSplitV2(input=tf.strings.regex_replace(clean, _STANDS_ALONE, r" \0 "), sep="")
+    rows, positions = tf.unstack(tf.cast(found.indices, tf.int32), 2, axis=1)
+    return found.values, rows, positions
 
 
 def to_strings(texts: Sequence[str]) -> tf.Tensor:

@@ -14,6 +14,7 @@ from tfmodels.errors import warn
 from tfmodels.system.progress import with_progress
 from tfmodels.system.sequences import batches, on_disk
 from tfmodels.text.documents import Documents, StoredDocuments
+from tfmodels.text.tables import HashTable
 from tfmodels.text.tokenizer import Tokenizer, to_strings
 
 UNKNOWN = 0
@@ -32,7 +33,7 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.words)
 
-    def table(self) -> tf.lookup.StaticHashTable:
+    def table(self) -> HashTable:
         """Returns the in-graph map from words to int64 ids. An export must hold it as an attribute."""
         return word_table(self.words, missing=UNKNOWN)
 
@@ -93,11 +94,11 @@ class WordCounts:
         return Vocabulary(["", *kept], np.array([0, *map(self.words.__getitem__, kept)]))
 
 
-def word_table(words: Iterable[str | bytes], missing: int, ids: Collection[int] = ()) -> tf.lookup.StaticHashTable:
+def word_table(words: Iterable[str | bytes], missing: int, ids: Collection[int] = ()) -> HashTable:
     """Returns an in-graph map from words to their `ids`, or else their positions, and from all others to `missing`."""
     keys = list(words)
     values = np.fromiter(ids or range(len(keys)), np.int64)
-    return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(tf.constant(keys, tf.string), values), missing)
+    return HashTable(tf.constant(keys, tf.string), values, missing)
 
 
 def index_on_disk(

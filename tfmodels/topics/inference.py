@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.text.layout import Layout, column, true_places
+from tfmodels.text.layout import Layout
 from tfmodels.text.tables import frozen
 from tfmodels.topics.model import TopicModel
 
@@ -46,19 +46,20 @@ class TopicInference(tf.Module):
         phi_rows = tf.gather(self._rows, ids)
         phi = tf.gather(self._phi, phi_rows)
         if sentences is None:
-            known = true_places(phi_rows > 0)
-            sentences = self._infer(tf.gather(phi, known), tf.gather(layout.rows, known), layout.batch)
+            known = (tf.dynamic_partition(each, tf.sign(phi_rows), 2)[1] for each in (phi, layout.rows))
+            sentences = self._infer(*known, layout.batch)
         return _normalize(phi * tf.gather(sentences, layout.rows)), sentences
 
     def _infer(self, phi: tf.Tensor, rows: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
-        ahead = column(tf.range(tf.size(rows, tf.int64))) + np.arange(1, self._window)
-        together = tf.equal(tf.gather(tf.pad(rows, [[0, self._window]], constant_values=-1), ahead), column(rows))
-        (first, between), weighted = tf.unstack(tf.where(together), 2, axis=1), phi * self._theta
-        biterms = _normalize(tf.gather(weighted, first) * tf.gather(phi, first + between + 1))
-        from_biterms = tf.math.unsorted_segment_sum(biterms, tf.gather(rows, first), batch)
+        texts, tokens = tf.expand_dims(rows, 0), tf.size(rows)
+        remaining = tf.raw_ops.UpperBound(sorted_inputs=texts, values=texts) - tf.range(tokens)
+        distances = np.array([[tf.int32.max], *([n] for n in range(1, self._window))], np.int32)  # never with itself
+        (apart, first), weighted = tf.unstack(tf.where(remaining > distances), 2, axis=1), phi * self._theta
+        second = tf.gather(phi, first + apart)
+        shares = second / tf.reduce_sum(tf.gather(weighted, first) * second, axis=1, keepdims=True)
         # Each fallback is too small to show beside what comes before it, which saves choosing between them.
-        from_words = tf.math.unsorted_segment_sum(weighted, rows, batch)
-        return _normalize(from_biterms + 1e-10 * from_words + 1e-28 * self._theta)
+        by_word = weighted * (tf.math.unsorted_segment_sum(shares, first, tokens) + 1e-10)
+        return _normalize(tf.math.unsorted_segment_sum(by_word, rows, batch) + 1e-28 * self._theta)
 
 
 def _normalize(weights: tf.Tensor) -> tf.Tensor:
