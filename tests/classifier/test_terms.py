@@ -43,8 +43,7 @@ def fit(texts, truth, vectors=None, by_letters=False, **settings):
 def served(vocabulary, model, texts):
     module, documents = ServedTerms(model, np.ones_like(model.svm.bias), 99), vocabulary.encode(texts, Tokenizer(99))
     layout, ids = Layout.of(tf.constant(documents.lengths, tf.int32)), tf.constant(documents.ids, tf.int64)
-    words, new = tf.constant(" ".join(texts).split()), ids == 0
-    return module(ids, layout, module.spell(words[new], layout.rows[new], layout.batch)) + module.bias
+    return module(ids, layout, tf.constant(" ".join(texts).split())) + module.bias
 
 
 def reference(vocabulary, model, text):
@@ -80,7 +79,8 @@ def test_the_graph_matches_numpy_and_training(cells, settings, monkeypatch):
 def test_where_letters_lead_a_word_counts_alike_whether_it_is_known_or_new():
     vocabulary, model = fit([*TEXTS, "passwords"], TRUTH, by_letters=True, naive_bayes=False)
     module, place = ServedTerms(model, np.ones(12), 99), vocabulary.words.index("passwords")
-    as_new = module.spell(tf.constant(["passwords"]), [0], 1)[0]
+    ids, layout = tf.constant([0], tf.int64), Layout.of(tf.constant([1]))
+    as_new = model.scales[0] * (module(ids, layout, tf.constant(["passwords"])) - module(ids, layout))[0]
     np.testing.assert_allclose(as_new, model.scales[place] * model.svm.weights[place], atol=0.02)
     assert np.argmax(as_new) == 2
 

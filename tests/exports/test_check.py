@@ -78,7 +78,7 @@ def test_a_flawed_model_is_never_published(flaw, message, tmp_path):
 
 def test_the_checking_process_imports_neither_tfmodels_nor_tensorflow(written):
     command = [sys.executable, "-P", "-X", "importtime", session.__file__, str(written())]
-    child = subprocess.run(command, input="[]", capture_output=True, text=True, check=True)
+    child = subprocess.run(command, input="[{}, {}, []]", capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in child.stderr.splitlines()}
     assert child.stdout.strip() == '{"shapes": []}'
     assert "numpy" in imported

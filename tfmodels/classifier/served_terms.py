@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfmodels.classifier.linear import TermModel
-from tfmodels.text.layout import Layout, column
+from tfmodels.text.layout import Layout, column, true_places
 from tfmodels.text.spelling import character_ngrams
 from tfmodels.text.tables import HashTable, frozen, quantize
 from tfmodels.text.vocabulary import UNKNOWN, word_table
@@ -38,36 +38,38 @@ class ServedTerms(tf.Module):
         some = svm.classes.shape[1] < len(svm.bias)
         self._classes = frozen(np.pad(svm.classes[kept], [(0, 1), (0, 0)]).astype(np.int16)) if some else None
 
-    def spell(self, words: tf.Tensor, rows: tf.Tensor, batch: tf.Tensor, gates: tf.Tensor | None = None) -> tf.Tensor:
-        """Returns the `[batch, classes]` that the n-grams of some new words bring to their rows."""
-        if self._ngrams is None:
-            return tf.zeros([batch, len(self.bias)])
-        grams, owners, values = character_ngrams(words, alike=self._by_letters)
-        values *= self._unknown_scale if gates is None else self._unknown_scale * tf.gather(gates, owners)
-        weights = self._weigh(self._ngrams.lookup(grams) + self._terms, column(values))[1]
-        return tf.math.unsorted_segment_sum(weights, tf.gather(rows, owners), batch)
-
     def __call__(
-        self, ids: tf.Tensor, layout: Layout, spelt: tf.Tensor | None = None, gates: tf.Tensor | None = None
+        self, ids: tf.Tensor, layout: Layout, words: tf.Tensor | None = None, gates: tf.Tensor | None = None
     ) -> tf.Tensor:
-        """Returns `[batch, classes]` margins, given what `spell` did. `[tokens]` gates scale what each id brings."""
+        """Returns `[batch, classes]` margins.
+
+        Args:
+            ids: `[tokens]`.
+            layout: Where they lie.
+            words: The tokens as they were typed, if any may be new. Those count by their n-grams.
+            gates: `[tokens]` factors for what each token brings.
+        """
         previous = tf.where(layout.positions > 0, tf.roll(ids, 1, 0), np.int64(self._size))
-        starts = tf.cast(layout.rows, tf.int64) * self._size
+        starts = (texts := tf.cast(layout.rows, tf.int64)) * self._size
         found = tf.concat([starts + ids, starts + self._pairs.lookup(previous * self._size + ids)], 0)
         cells, index, counts = tf.unique_with_counts(found)
-        rows, terms = cells // self._size, cells % self._size
-        squares, weights = self._weigh(terms, tf.gather(self._amounts, counts))
-        lengths, classes = tf.sqrt(tf.math.unsorted_segment_sum(squares, rows, layout.batch)), len(self.bias)
-        if gates is not None:
-            weights *= column(tf.math.unsorted_segment_mean(tf.tile(gates, [2]), index, tf.size(cells)))
+        rows, terms, amounts = cells // self._size, cells % self._size, tf.gather(self._amounts, counts)
+        factors = None if gates is None else tf.math.unsorted_segment_mean(tf.tile(gates, [2]), index, tf.size(cells))
+        if words is not None and self._ngrams is not None:
+            new = true_places(tf.equal(ids, UNKNOWN))
+            grams, owners, values = character_ngrams(tf.gather(words, new), alike=self._by_letters)
+            tokens = tf.gather(new, owners)
+            rows = tf.concat([rows, tf.gather(texts, tokens)], 0)
+            terms = tf.concat([terms, self._ngrams.lookup(grams) + self._terms], 0)
+            amounts = tf.concat([amounts, column(values) * np.float32([0, self._unknown_scale])], 0)
+            factors = None if gates is None else tf.concat([factors, tf.gather(gates, tokens)], 0)
+
+        squares, steps = tf.split(tf.gather(self._scales, terms) * amounts, 2, axis=1)
+        weights, classes = tf.cast(tf.gather(self._kernel, terms), tf.float32), len(self.bias)
+        weights *= steps if factors is None else steps * column(factors)
         if self._classes is None:
             sums = tf.math.unsorted_segment_sum(weights, rows, layout.batch)
         else:
             places = column(rows * classes) + tf.cast(tf.gather(self._classes, terms), tf.int64)
             sums = tf.reshape(tf.math.unsorted_segment_sum(weights, places, layout.batch * classes), [-1, classes])
-        return tf.math.divide_no_nan(sums if spelt is None else sums + spelt, lengths)
-
-    def _weigh(self, terms: tf.Tensor, amounts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the `[terms, 1]` squared values of some terms' `_amounts`, and what those bring to its classes."""
-        squares, steps = tf.split(tf.gather(self._scales, terms) * amounts, 2, axis=1)
-        return squares, tf.cast(tf.gather(self._kernel, terms), tf.float32) * steps
+        return tf.math.divide_no_nan(sums, tf.sqrt(tf.math.unsorted_segment_sum(squares, rows, layout.batch)))

@@ -93,7 +93,7 @@ class ServedClassifier:
         folded = () if members[1:] else (blend["network"], self._bias)
         self._constants = [pair for network in self._networks for pair in network.constants(*folded)]
         module.tables = [
-            QuantizedTable(self._word_rows(*member).numpy(), axis=0) for member in members if not contextual
+            QuantizedTable(np.asarray(self._word_rows(*member)), axis=0) for member in members if not contextual
         ]
         module.features, module.evidence = None, None
         if features := preprocessor.features:
@@ -257,8 +257,9 @@ class ServedClassifier:
 
     def _word_rows(self, network: Network, vectors: tf.Tensor) -> tf.Tensor:
         """Returns all that a network needs of some words: their vectors, and beside them any projections."""
-        with keras.StatelessScope(self._constants):
-            return tf.concat([vectors, network.narrow(vectors)] if network.projection else [vectors], axis=1)
+        projection = [pair for pair in self._constants if network.projection and pair[0] is network.projection.kernel]
+        with keras.StatelessScope(projection):
+            return tf.concat([vectors, network.narrow(vectors)], axis=1) if projection else vectors
 
     def _any_rows(self, tokens: Tokens, ids: tf.Tensor, opening: tf.Tensor) -> tuple[list[tf.Tensor], tf.Tensor]:
         """Returns each network's `_word_rows` of the openings' distinct words, and each token's place in those."""
@@ -285,13 +286,6 @@ class ServedClassifier:
             texts.append(Texts(vectors, index, ids, layout, narrowed=narrowed))
         return texts
 
-    def _spell(self, tokens: Tokens, ids: tf.Tensor, gates: tf.Tensor | None) -> tf.Tensor:
-        new = true_places(tf.equal(ids, UNKNOWN))
-        words, rows = tf.gather(tokens.words, new), tf.gather(tokens.layout.rows, new)
-        return self.module.terms.spell(
-            words, rows, tokens.layout.batch, None if gates is None else tf.gather(gates, new)
-        )
-
     def _logits(self, batch: _Batch, cells: Cells | None, gates: tf.Tensor | None = None) -> tf.Tensor:
         """Returns `[batch, classes]`. `[tokens]` gates scale what each token brings."""
         read = None if gates is None else column(tf.gather(gates, batch.opening))
@@ -302,8 +296,8 @@ class ServedClassifier:
         if cells:
             logits += cells.sum(self.module.evidence(cells.ids))
         if self.module.terms is not None:
-            spelt = None if batch.opening is None else self._spell(batch.tokens, batch.ids, gates)
-            logits += self.module.terms(batch.ids, batch.tokens.layout, spelt, gates)
+            typed = None if batch.opening is None else batch.tokens.words
+            logits += self.module.terms(batch.ids, batch.tokens.layout, typed, gates)
         if self._pieces is not None:
             words = batch.tokens.words if batch.opening is None else tf.gather(batch.tokens.words, batch.opening)
             sums = self.module.pretrained.sums(words, batch.texts[0].layout, read)

@@ -102,25 +102,33 @@ def _reachable_ops(graph: Any, tensors: Iterable[str]) -> set[str]:
 
 
 def _check_outputs(folder: Path, signatures: dict[str, Any]) -> None:
-    trials = [(name, batch) for name in sorted(signatures, key=EXAMPLES_SIGNATURE.__eq__) for batch in _BATCHES]
-    calls = []
-    for name, batch in trials:
-        feeds, fetches = tensor_names(signatures[name])
-        inputs = trial_inputs(signatures[name], batch)
-        calls.append((feeds, {source: [cell.hex() for cell in cells] for source, cells in inputs.items()}, fetches))
-    widths: dict[tuple[str, str], list[int]] = {}
-    for (name, batch), shapes in zip(trials, _run_apart(folder, calls), strict=True):
+    # The signatures run together, since setting a graph up takes far longer than these batches do.
+    names = sorted(signatures, key=EXAMPLES_SIGNATURE.__eq__)
+    feeds = {tensor: tensor for name in names for tensor in tensor_names(signatures[name])[0].values()}
+    fetches = {
+        f"{key} of {name}": tensor for name in names for key, tensor in tensor_names(signatures[name])[1].items()
+    }
+    batches = [
+        {
+            signatures[name]["inputs"][source]["name"]: [cell.hex() for cell in cells]
+            for name in names
+            for source, cells in trial_inputs(signatures[name], batch).items()
+        }
+        for batch in _BATCHES
+    ]
+    widths: dict[str, list[int]] = {}
+    for batch, shapes in zip(_BATCHES, _run_apart(folder, [feeds, fetches, batches]), strict=True):
         for output, shape in shapes.items():
             if shape[:1] != [len(batch)]:
-                raise _refusal(f"{output} of {name} has no batch dimension (shape {shape} for a batch of {len(batch)})")
-            if (first := widths.setdefault((name, output), shape[1:])) != shape[1:]:
-                raise _refusal(f"the width of {output} of {name} depends on the batch ({first}, then {shape[1:]})")
+                raise _refusal(f"{output} has no batch dimension (shape {shape} for a batch of {len(batch)})")
+            if (first := widths.setdefault(output, shape[1:])) != shape[1:]:
+                raise _refusal(f"the width of {output} depends on the batch ({first}, then {shape[1:]})")
 
 
-def _run_apart(folder: Path, calls: list[Any]) -> list[dict[str, list[int]]]:
+def _run_apart(folder: Path, request: list[Any]) -> list[dict[str, list[int]]]:
     # -P keeps this package's own files off the child's import path.
     command = [sys.executable, "-P", session.__file__, str(folder)]
-    child = subprocess.run(command, input=json.dumps(calls), capture_output=True, text=True, errors="replace")
+    child = subprocess.run(command, input=json.dumps(request), capture_output=True, text=True, errors="replace")
     if child.returncode:
         last_words = child.stderr.strip().rpartition("\n")[2]
         raise _refusal(f"the process that loaded it ended with status {child.returncode} ({last_words:.400})")

@@ -38,7 +38,7 @@ _CONFIG = (  # a serialized ConfigProto
     b"\x28\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"  # inter_op_parallelism_threads -1: small ops skip the thread pool
     b"\x52\x04\x52\x02\x20\x01"  # memory_optimization NO_MEM_OPT: that pass is for training, and prints warnings
 )
-_UNOPTIMIZED = b"\x52\x05\x52\x03\x98\x01\x01"  # disable_meta_optimizer true
+UNOPTIMIZED = b"\x52\x05\x52\x03\x98\x01\x01"  # disable_meta_optimizer true
 _NUMBER_TYPES = {
     code: np.dtype(name)
     for code, name in {1: "f4", 2: "f8", 3: "i4", 4: "u1", 5: "i2", 6: "i1", 9: "i8", 10: "?", 19: "f2"}.items()
@@ -136,7 +136,7 @@ class Session:
     """One SavedModel, wholly in memory, on the CPU. Any number of threads may use it at once."""
 
     def __init__(self, folder: str | os.PathLike[str], *, optimize: bool = True) -> None:
-        library, config = _library(), _CONFIG if optimize else _CONFIG + _UNOPTIMIZED
+        library, config = _library(), _CONFIG if optimize else _CONFIG + UNOPTIMIZED
         options, self._graph = library.TF_NewSessionOptions(), library.TF_NewGraph()
         try:
             with library.status() as status:
@@ -250,13 +250,13 @@ def _read_string(library: _Library, address: int) -> bytes:
 
 
 def _report_shapes(folder: str) -> None:
-    """Reads a JSON list of feeds, strings in hexadecimal and fetches; prints their outputs' shapes or an error."""
+    """Reads JSON of feeds, fetches and batches of strings in hexadecimal; prints the outputs' shapes or an error."""
+    feeds, fetches, batches = json.load(sys.stdin)
     try:
-        # Optimising each signature would take longer than all the rest, and changes no shape.
-        session, shapes = Session(folder, optimize=False), []
-        for feeds, columns, fetches in json.load(sys.stdin):
-            inputs = {name: list(map(bytes.fromhex, cells)) for name, cells in columns.items()}
-            outputs = session.function(feeds, fetches)(inputs)
+        # Optimising the graph would take longer than all the rest, and changes no shape.
+        run, shapes = Session(folder, optimize=False).function(feeds, fetches), []
+        for columns in batches:
+            outputs = run({name: list(map(bytes.fromhex, cells)) for name, cells in columns.items()})
             shapes.append({name: output.shape for name, output in outputs.items()})
         print(json.dumps({"shapes": shapes}))
     except SessionError as error:
@@ -265,3 +265,5 @@ def _report_shapes(folder: str) -> None:
 
 if __name__ == "__main__":
     _report_shapes(sys.argv[1])
+    sys.stdout.flush()
+    os._exit(0)  # Taking the graph apart would only cost time.
