@@ -6,8 +6,9 @@ import tensorflow as tf
 from scipy import sparse
 
 from tfmodels import TopicClassifier, load
-from tfmodels.classifier import linear as terms
+from tfmodels.classifier import terms
 from tfmodels.classifier.heads import Heads
+from tfmodels.classifier.linear import LinearPart
 from tfmodels.classifier.served_terms import ServedTerms
 from tfmodels.data.corpus import Corpus, Rows
 from tfmodels.settings import MULTILINGUAL_VECTORS, ClassifierSettings
@@ -92,7 +93,7 @@ def test_in_other_languages_the_pieces_tell_words_that_no_row_has():
     prepared = fit_preprocessor(Corpus.of("rows", Rows(texts, labels), Rows(new, [("a",)] * 4)), settings)
     vocabulary, heads = prepared.preprocessor.vocabulary, Heads.of(prepared.corpus, prepared.preprocessor)
     pretrained, public = load_pretrained(MULTILINGUAL_VECTORS, vocabulary, 384), np.ones(len(vocabulary), bool)
-    linear = terms.LinearPart(prepared, heads, np.ones(16), public, pretrained, settings, foreign=True)
+    linear = LinearPart(prepared, heads, np.ones(16), public, pretrained, settings, foreign=True)
     model, tokens = linear.fit(np.arange(12))["pieces"], Tokenizer(9)(tf.constant(new))
     found = model.serve(pretrained.sums(tokens.words, tokens.layout)).numpy()
     assert found.argmax(axis=1).tolist() == [0, 0, 1, 1]
@@ -126,3 +127,23 @@ def test_a_word_that_no_row_has_learns_from_its_neighbour_in_meaning():
     )
     assert abs(plain[0] - plain[1]) < 0.1
     assert informed[0] - informed[1] > 0.2
+
+
+def test_imitation_is_a_weighted_ridge_regression():
+    random = np.random.default_rng(0)
+    counts, meanings = random.random((9, 20)) * (random.random((9, 20)) < 0.3), random.normal(size=(9, 4))
+    margins, penalties = random.normal(size=(9, 3)), random.uniform(0.3, 1, 9)
+    kernel, bias = terms.imitate(sparse.csr_matrix(counts), meanings, margins, penalties)
+    features = np.hstack([counts, meanings, np.ones((9, 1))])
+    weighted = features.T / penalties
+    expected = np.linalg.solve(weighted @ features + np.eye(25), weighted @ (margins - margins.mean(axis=0)))
+    np.testing.assert_allclose(np.vstack([kernel, bias - margins.mean(axis=0)]), expected, atol=1e-9)
+
+
+def test_a_term_that_no_labelled_row_has_is_learned_from_the_teacher():
+    truth = sparse.csr_array(np.eye(2, dtype=bool))
+    vocabulary, plain = fit(["cash", "fee", "money"], truth, spelling=False)
+    taught = vocabulary.encode(["money"], Tokenizer(9)), np.array([[1, -1], [-1, 1], [1, -1]], np.float32)
+    informed = plain.fitter.fit(np.arange(2), truth, np.ones(2), taught=taught)
+    assert abs(np.diff(plain.margins(np.array([2])))) < 0.1
+    assert np.diff(informed.margins(np.array([2]))) < -1

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfmodels.classifier.blend import mix
 from tfmodels.classifier.dataset import Dataset
+from tfmodels.classifier.lessons import Lessons, needs_lessons
 from tfmodels.classifier.linear import FOLDS, LinearPart
 from tfmodels.data.corpus import Corpus, Part, Rows
 from tfmodels.data.splits import Fold, deal_folds, related
@@ -62,19 +63,30 @@ def choose_teacher(
     settings: ClassifierSettings,
     run: RunFolder,
 ) -> Teacher | None:
-    """Returns the teacher that is named; or an encoder, where there are enough unlabelled texts that it can read."""
+    """Returns the networks' teacher: the one that is named, or an encoder where there are enough unlabelled texts.
+
+    Where labels are few, it also has the linear part learn from that encoder.
+    """
     if settings.teacher:
         return ExportedTeacher(prepared, ServedModel(settings.teacher), settings.variants)
-    labelled, unlabeled = len(prepared.corpus.train), len(prepared.corpus.unlabeled)
-    helpful = labelled <= _MOST_ENCODED and unlabeled >= max(labelled / 2, _LEAST_UNLABELED)
-    if not (
-        settings.distill and helpful and pretrained and pretrained.source in (DEFAULT_VECTORS, MULTILINGUAL_VECTORS)
-    ):
+    if not (settings.distill and pretrained and pretrained.source in (DEFAULT_VECTORS, MULTILINGUAL_VECTORS)):
         return None
-    _log.info("%s will label the unlabelled texts for the model to learn from; see distill.", pretrained.source)
-    encoder = SentenceEncoder(pretrained.source, prepared.preprocessor.vocabulary)
-    encoded = EncodedTexts(encoder, prepared.preprocessor.tokenizer, Cache(run.cache), opening=settings.opening)
-    return EncoderTeacher(prepared, linear, encoded, settings.seed)
+    labelled, unlabeled, preprocessor = (
+        len(prepared.corpus.train),
+        len(prepared.corpus.unlabeled),
+        prepared.preprocessor,
+    )
+    has_texts = labelled <= _MOST_ENCODED and unlabeled >= max(labelled / 2, _LEAST_UNLABELED)
+    # In other languages, the model on the pieces' vectors already brings what lessons would.
+    gives_lessons = linear.wanted and pretrained.source == DEFAULT_VECTORS and needs_lessons(prepared)
+    if not (has_texts or gives_lessons):
+        return None
+    _log.info("The model will also learn from the encoder %s; see the distill setting.", pretrained.source)
+    encoder = SentenceEncoder(pretrained.source, preprocessor.vocabulary)
+    encoded = EncodedTexts(encoder, preprocessor.tokenizer, Cache(run.cache), opening=settings.opening)
+    if gives_lessons:
+        linear.learn_from(encoded, Lessons.make(prepared, encoded, settings.seed))
+    return EncoderTeacher(prepared, linear, encoded, settings.seed) if has_texts else None
 
 
 def check_teacher(path: str, corpus: Corpus) -> Corpus:

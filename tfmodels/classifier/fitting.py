@@ -127,8 +127,9 @@ def fit_classifier(
         prepared, pretrained, public = _add_word_vectors(prepared, source, settings)
     with timed("linear part"):
         linear = LinearPart(prepared, heads, weights, public, pretrained, settings, source == MULTILINGUAL_VECTORS)
-    with timed("word vectors"):
+    with timed("teacher"):
         teacher = choose_teacher(prepared, linear, pretrained, settings, run)
+    with timed("word vectors"):
         labelled, topics = corpus.numbers(*corpus.labelled_parts), settings.topics * settings.uses_topics
         slots = np.ones(len(prepared.preprocessor.features.owners), bool)
         dataset = Dataset(run.records, len(heads.classes), topics, corpus.parts, weights, labelled, slots)

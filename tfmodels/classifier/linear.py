@@ -3,7 +3,7 @@
 import functools
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,19 +13,17 @@ from scipy import sparse
 
 from tfmodels.classifier.blend import blend_heads
 from tfmodels.classifier.heads import Heads
+from tfmodels.classifier.lessons import Lessons
+from tfmodels.classifier.terms import RICH_COST, Solver, TermFitter
 from tfmodels.data.corpus import Part
-from tfmodels.data.splits import Fold, shuffled
+from tfmodels.data.splits import Fold
 from tfmodels.linear.svm import MOST_ROWS, Svm, fit_svm
-from tfmodels.linear.tfidf import Terms, rarity, unit_rows
 from tfmodels.settings import ClassifierSettings
 from tfmodels.system.sequences import joined
-from tfmodels.text.documents import Documents, StoredDocuments
+from tfmodels.text.documents import Documents
 from tfmodels.text.encoder import EncodedTexts
 from tfmodels.text.layout import Layout
 from tfmodels.text.pretrained import WORD_NORM, PretrainedVectors
-from tfmodels.text.privacy import sensitive
-from tfmodels.text.stop_words import find_stop_words
-from tfmodels.text.vocabulary import UNKNOWN
 from tfmodels.topics.dataset import Prepared
 
 _log = logging.getLogger(__name__)
@@ -34,18 +32,11 @@ FOLDS = 4
 """How many there are wherever training cross-validates."""
 
 _FEW_ROWS, _FEW_TOKENS = 3000, 40
-_MOST_TOKENS, _PAIRED_TOKENS = 20_000_000, 2_000_000  # that a fit learns from, and that its pairs are chosen from
+_MOST_TOKENS = 20_000_000  # that a fit learns from
 _SAMPLED_OF_A_CLASS = 50
 _MOST_PIECES_ROWS, _ROWS_AT_ONCE = 20_000, 512
-_MOST_NGRAMS = 40_000
-_MOST_CELLS = 12_000_000  # of terms times classes, a byte each in the export; beyond that, a term keeps some classes
-_NGRAM_TOKENS = 1_500_000  # with more text than this, n-grams cost much and add little to whole words
-_PAIR_WEIGHT, _STOP_WORD_WEIGHT, _EVIDENCE_POWER = 0.7, 0.5, 0.4
-_MEANING_WEIGHT, _RICH_COST, _FOREIGN_COST = 0.7, 0.5, 0.1
-_SPELT_WORD_WEIGHT, _LETTERS_TRUST = 0.3, 2.0
+_FOREIGN_COST = 0.1
 _IMAGINED_ROWS = 4  # that each value of a feature has besides its own, with the classes in their usual shares
-
-Solver = Callable[..., Svm]
 
 
 @dataclass(frozen=True)
@@ -113,7 +104,7 @@ class SentenceModel:
         truth: sparse.csr_array,
         weights: np.ndarray,
         solve: Solver = fit_svm,
-        cost: float = _RICH_COST,
+        cost: float = RICH_COST,
     ) -> "SentenceModel":
         """Fits it to the rows with these numbers, given their `[rows, classes]` flags and their weights."""
         # Some encoders crowd all texts around one direction. Spread out, theirs suit the same cost as any others.
@@ -193,7 +184,8 @@ class LinearPart:
         self._features = {f"{kind} {name}": shares[:, span] for (name, kind), span in features.spans.items()}
         self._weights = np.append(weights, np.ones(len(names)))
         self.wanted = settings.naive_bayes or settings.spelling is not False
-        self._cost = _FOREIGN_COST if foreign else _RICH_COST
+        self._cost = _FOREIGN_COST if foreign else RICH_COST
+        self._lessons: tuple[Lessons, np.ndarray] | None = None
         self._pieces, count = None, len(prepared.corpus.train)
         if self.wanted:
             vectors, words = None, prepared.preprocessor.vocabulary.words
@@ -212,6 +204,10 @@ class LinearPart:
         embeddings[rows] = encoded.embed([self._texts[row] for row in rows])
         return embeddings
 
+    def learn_from(self, encoded: EncodedTexts, lessons: Lessons) -> None:
+        """Has the terms' model imitate an SVM on this encoder's embeddings too, in each further fit."""
+        self._lessons = lessons, self.embed(encoded, self._corpus.numbers(*self._corpus.labelled_parts))
+
     def fit(self, rows: np.ndarray, sentences: np.ndarray | None = None, emphasis: Any = 1.0) -> dict[str, Any]:
         """Returns the models of these rows, by their names in the blend, each with a method `margins`.
 
@@ -223,7 +219,7 @@ class LinearPart:
         examples = fitted, self.truth[fitted], weights[fitted], functools.partial(_fit_each_target, self.heads)
         models: dict[str, Any] = {}
         if self.wanted:
-            models["terms"] = self._terms.fit(*examples)
+            models["terms"] = self._terms.fit(*examples, self._teach(rows, examples))
             for name, shares in self._features.items():
                 models[name] = ValueModel.fit(shares, rows, self.truth[rows], weights[rows], self.heads)
         if self._pieces is not None:
@@ -240,6 +236,15 @@ class LinearPart:
             for kind, scores in self.heads.targets[name].priors(shares).items():
                 models.setdefault(kind, Prior(np.zeros(len(self.heads.classes), np.float32))).scores[span] = scores
         return models
+
+    def _teach(self, rows: np.ndarray, examples: tuple) -> tuple[Documents, np.ndarray] | None:
+        """Returns the lessons for a fit to these rows, and the teacher's margins for the examples and for those."""
+        if self._lessons is None:
+            return None
+        lessons, sentences = self._lessons
+        lessons, teacher = lessons.of_rows(rows), SentenceModel.fit(sentences, *examples)
+        margins = teacher.margins(examples[0]), lessons.embeddings @ teacher.kernel + teacher.bias
+        return lessons.documents, np.vstack(margins)
 
     def _sample(self, rows: np.ndarray) -> np.ndarray:
         """Returns the rows; or if they are too many, the first few of each class and then the first of the others."""
@@ -286,154 +291,3 @@ def _fit_each_target(heads: Heads, features: Any, truth: sparse.csr_array, weigh
 def _spell_out(label: str) -> str:
     """Returns the words of a label's name, whether it is written as lost_card, lostCard or Lost card."""
     return " ".join(re.findall(r"[^\W\d_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).casefold()))
-
-
-class TermFitter:
-    """A corpus's terms, chosen once for all the fits on them.
-
-    Args:
-        prepared: The corpus.
-        names: Further texts, numbered on from its last row.
-        public: A flag for each word that an export may hold. Another counts only by the n-grams that it shares.
-        vectors: `[words, width]` unit vectors, by which words of like meaning share what is learned of them.
-        settings: Which terms to use.
-        by_letters: Whether the character n-grams lead, and whole words only help. With few short texts, or where
-            words have many forms, most of a text's words are rare or new.
-
-    Attributes:
-        terms: The words and pairs.
-        ngrams: The character n-grams that an export may hold.
-    """
-
-    def __init__(
-        self,
-        prepared: Prepared,
-        names: Sequence[str],
-        public: np.ndarray,
-        vectors: np.ndarray | None,
-        settings: ClassifierSettings,
-        by_letters: bool = False,
-    ):
-        vocabulary, own = prepared.preprocessor.vocabulary, prepared.documents
-        self.public, self._vectors = public, vectors
-        named = prepared.preprocessor.encode(names).keep_words(vocabulary.counts > 0)
-        self.documents, table = own + StoredDocuments.of([named]), prepared.corpus.rows
-        sample = own.within(shuffled(table, np.flatnonzero(own.lengths), 0), _PAIRED_TOKENS)
-        documents = Documents.join([some := own.take(sample), named])
-        paired = public[documents.ids] & ~np.pad(sensitive(some, vocabulary.words), (0, len(named.ids)))
-        # The pairs of a single text could be chained into that text again. The labels' names are no secret.
-        families = np.append(table.families[sample], [np.nan] * len(named))
-        self.terms = Terms(documents, vocabulary, paired & settings.naive_bayes, families)
-
-        stop_words = find_stop_words(vocabulary.words, vocabulary.counts)
-        content = np.array([word[:1].isalnum() or not word for word in vocabulary.words]) & ~stop_words
-        self._importance = np.append(np.where(content, 1, _STOP_WORD_WEIGHT), [_PAIR_WEIGHT] * len(self.terms.pairs))
-
-        room = min(_MOST_NGRAMS, _MOST_CELLS // sum(map(len, prepared.preprocessor.classes)) - len(self._importance))
-        wanted = self.documents.lengths.sum() <= _NGRAM_TOKENS if settings.spelling is None else settings.spelling
-        ngrams, self._spellings = self.terms.spellings(room if wanted else 0, alike=by_letters)
-        self._public_ngrams = prepared.spread.shared_parts(self._spellings, public)
-        self.ngrams = [gram for gram, kept in zip(ngrams, self._public_ngrams, strict=True) if kept]
-
-        self.by_letters = by_letters and bool(ngrams)
-        self._whole = np.full(len(self._importance), float(settings.naive_bayes), np.float32)
-        if self.by_letters:  # A single character, as of Chinese, has no n-grams, and so keeps its weight.
-            spelt = np.array([*(len(word) > 1 for word in vocabulary.words), False])
-            self._whole[np.append(spelt[:-1], spelt[self.terms.pairs].any(axis=1))] *= _SPELT_WORD_WEIGHT
-            self._whole[: len(public)] *= public
-
-    def fit(
-        self, rows: np.ndarray, truth: sparse.csr_array, weights: np.ndarray, solve: Solver = fit_svm
-    ) -> "TermModel":
-        """Fits the SVM to the rows with these numbers, given their `[rows, classes]` flags and their weights."""
-        words, blocks = self.terms.words, list(map(self.terms.frequencies, self.documents.blocks(rows)))
-        holders = np.sum([block.getnnz(axis=0) for block in blocks], axis=0)
-        ends = np.cumsum([block.shape[0] for block in blocks])
-        pairs = zip(blocks, ends, strict=True)
-        counts = sum(
-            (b > 0).T.astype(np.float32) @ truth[end - b.shape[0] : end].astype(np.float32) for b, end in pairs
-        )
-        evidence = (0.1 + _evidence(sparse.csr_matrix(counts))) ** _EVIDENCE_POWER
-        scales = rarity(holders, len(rows)) * self._importance * evidence
-        scales[words:] *= holders[words:] > 0
-
-        gram_holders = holders[:words] @ (self._spellings > 0)
-        gram_scales = np.maximum(rarity(gram_holders, len(rows)), 1) * (gram_holders > 0)
-        gram_scales /= np.mean([1, *gram_scales[gram_scales > 0]])
-        shares, keep = self._spelling_shares(scales, holders), self._kept_classes(truth.shape[1])
-        vectors = self._vectors if self._vectors is not None and keep is None else np.zeros((words, 0), np.float32)
-        spellings = sparse.csr_matrix(shares @ self._spellings @ sparse.diags(gram_scales), dtype=np.float32)
-        meanings = []
-        for place, block in enumerate(blocks):  # One at a time, since together they are most of a large run's memory.
-            own = (block := unit_rows(block, scales))[:, :words]
-            meanings.append(_MEANING_WEIGHT * (own @ vectors))
-            blocks[place] = sparse.hstack([block @ sparse.diags(self._whole), own @ spellings], "csr", np.float32)
-        features = sparse.vstack([blocks.pop(0) for _ in ends], "csr")
-        svm = self._fit_svm(
-            features, np.vstack(meanings), vectors, functools.partial(solve, truth=truth, weights=weights, keep=keep)
-        )
-
-        svm.weights[:words][~self.public] = 0
-        scales[:words][~self.public] = scales[UNKNOWN]
-        if len(gram_scales):  # a known word's n-grams are added to its own weights, so serving need not work them out
-            by_gram = svm.weights[len(scales) :]
-            by_gram *= (gram_scales * self._public_ngrams)[:, None]
-            svm.weights[:words] += shares @ self._spellings @ by_gram
-            by_gram *= shares.diagonal()[UNKNOWN]
-        kept = np.append(np.ones(len(scales), bool), self._public_ngrams)
-        return TermModel(self, scales.astype(np.float32), Svm(svm.classes[kept], svm.weights[kept], svm.bias))
-
-    def _spelling_shares(self, scales: np.ndarray, holders: np.ndarray) -> sparse.dia_matrix:
-        """Returns how much of each word's value its n-grams get. Where they lead, they get the same from any word."""
-        words = self.terms.words
-        usual = np.average(scales[:words], weights=(holders[:words] + 1e-9) * self.public)
-        return sparse.diags(usual / scales[:words] if self.by_letters else np.ones(words, np.float32))
-
-    def _kept_classes(self, classes: int) -> int | None:
-        """Returns for how many classes a term keeps its weights, or None for all."""
-        width = len(self._whole) + self._spellings.shape[1]
-        return None if width * classes <= _MOST_CELLS else max(_MOST_CELLS // (4 * width), 8)
-
-    def _fit_svm(self, features: sparse.csr_matrix, meanings: np.ndarray, vectors: np.ndarray, solve: Solver) -> Svm:
-        """Fits to the terms and n-grams, beside the `[rows, width]` sums of their words' `vectors`, if any."""
-        width, centre = features.shape[1], meanings.mean(axis=0)
-        if vectors.size:
-            features = sparse.hstack([features, sparse.csr_matrix(meanings - centre)], "csr")
-        both = solve(features, cost=_RICH_COST if self.by_letters or vectors.size else 1.0, balanced=True)
-        svm = Svm(both.classes[:width], both.weights[:width], both.bias)
-        svm.weights[: len(self._whole)] *= self._whole[:, None]
-        if vectors.size:  # Each word takes over what its vector brings, so serving needs none.
-            svm.weights[: len(vectors)] += _MEANING_WEIGHT * vectors @ both.weights[width:]
-            svm.bias[:] -= centre @ both.weights[width:]
-        trust = _LETTERS_TRUST if self.by_letters else 1  # which makes the usual weight in the blend suit it too
-        return Svm(svm.classes, trust * svm.weights, trust * svm.bias)
-
-
-@dataclass(frozen=True)
-class TermModel:
-    """The SVM, with each term's scale. Its kernel has a row for each term, and then for each n-gram of a new word."""
-
-    fitter: TermFitter
-    scales: np.ndarray
-    svm: Svm
-
-    def margins(self, rows: np.ndarray) -> np.ndarray:
-        """Returns `[rows, classes]` for the rows with these numbers."""
-        margins = []
-        for block in self.fitter.documents.blocks(rows):
-            features = unit_rows(self.fitter.terms.frequencies(block), self.scales)
-            features.resize(len(block), len(self.svm.weights))
-            margins.append(self.svm.margins(features))
-        return np.vstack(margins)
-
-
-def _evidence(counts: sparse.csr_matrix) -> np.ndarray:
-    """Returns how far each term's log-likelihood in its best class is above its mean, as naive Bayes estimates them.
-
-    `counts` are `[terms, classes]`, how many rows of each class have each term. They are overwritten.
-    """
-    totals = np.log(np.asarray(counts.sum(axis=0)).ravel() + counts.shape[0])
-    counts.data = np.log1p(counts.data)
-    means = np.asarray(counts.mean(axis=1)).ravel() - totals.mean()
-    counts.data = np.maximum(counts.data - totals[counts.indices] + totals.min(), 0)  # above a class without the term
-    return np.maximum(counts.max(axis=1).toarray().ravel() - totals.min() - means, 0)

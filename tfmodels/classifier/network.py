@@ -32,7 +32,7 @@ class Texts(NamedTuple):
     """
 
     vectors: tf.Tensor
-    index: tf.Tensor | None
+    index: Any
     ids: tf.Tensor
     layout: Layout
     topics: tf.Tensor | None = None

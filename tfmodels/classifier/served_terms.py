@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from tfmodels.classifier.linear import TermModel
+from tfmodels.classifier.terms import TermModel
 from tfmodels.text.layout import Layout, column, true_places
 from tfmodels.text.spelling import character_ngrams
 from tfmodels.text.tables import HashTable, frozen, quantize
@@ -61,7 +61,7 @@ class ServedTerms(tf.Module):
             tokens = tf.gather(new, owners)
             rows = tf.concat([rows, tf.gather(texts, tokens)], 0)
             terms = tf.concat([terms, self._ngrams.lookup(grams) + self._terms], 0)
-            amounts = tf.concat([amounts, column(values) * np.float32([0, self._unknown_scale])], 0)
+            amounts = tf.concat([amounts, column(values) * np.array([0, self._unknown_scale], np.float32)], 0)
             factors = None if gates is None else tf.concat([factors, tf.gather(gates, tokens)], 0)
 
         squares, steps = tf.split(tf.gather(self._scales, terms) * amounts, 2, axis=1)

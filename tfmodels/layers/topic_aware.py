@@ -24,7 +24,7 @@ class PackedWords(NamedTuple):
     """
 
     vectors: tf.Tensor
-    index: tf.Tensor | None
+    index: Any
     topics: tf.Tensor
     layout: Layout
 

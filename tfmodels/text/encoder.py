@@ -20,7 +20,7 @@ from tfmodels.text.cache import Cache, user_cache
 from tfmodels.text.layout import Layout
 from tfmodels.text.pieces import read_pieces
 from tfmodels.text.pretrained import WORD_NORM
-from tfmodels.text.tokenizer import Tokenizer, to_strings
+from tfmodels.text.tokenizer import Tokenizer, hashed_sample, to_strings
 from tfmodels.text.vocabulary import Vocabulary
 
 _log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ def choose_encoder(texts: Sequence[str]) -> str:
 
     A text is foreign if the English vocabulary shatters its words, and the multilingual one needs clearly fewer pieces.
     """
-    sample = sorted(texts)[:: len(texts) // _SAMPLED_TEXTS + 1]
+    sample = hashed_sample(texts, _SAMPLED_TEXTS)
     tokens = Tokenizer(OPENING, clean_mail=True)(to_strings(sample))
     # Codes and numbers fall into many pieces in every language.
     is_word = tf.strings.regex_full_match(tokens.words, r"\pL[\pL\pM]*").numpy()

@@ -61,7 +61,7 @@ class Tokenizer:
         """Returns the tokenizer that the settings ask for, fitted to texts that may be learned from."""
         if not settings.clean_mail:
             return cls(settings.max_tokens)
-        sample = heapq.nsmallest(_FITTED_TEXTS, texts, lambda text: zlib.crc32(text.encode(errors="replace")))
+        sample = hashed_sample(texts, _FITTED_TEXTS)
         messages = cls(_FITTED_TOKENS, clean_mail=True).clean(sample, lambda mail: mail.widest)
         return cls(settings.max_tokens, True, find_boilerplate(messages))
 
@@ -152,6 +152,11 @@ def all_words(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     found = tf.raw_ops.StringSplitV2(input=tf.strings.regex_replace(clean, _STANDS_ALONE, r" \0 "), sep="")
     rows, positions = tf.unstack(tf.cast(found.indices, tf.int32), 2, axis=1)
     return found.values, rows, positions
+
+
+def hashed_sample(texts: Sequence[str], count: int) -> list[str]:
+    """Returns so many of the texts, whatever their order, without holding them all."""
+    return heapq.nsmallest(count, texts, lambda text: zlib.crc32(text.encode(errors="replace")))
 
 
 def to_strings(texts: Sequence[str]) -> tf.Tensor:

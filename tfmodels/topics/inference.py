@@ -46,8 +46,8 @@ class TopicInference(tf.Module):
         phi_rows = tf.gather(self._rows, ids)
         phi = tf.gather(self._phi, phi_rows)
         if sentences is None:
-            known = (tf.dynamic_partition(each, tf.sign(phi_rows), 2)[1] for each in (phi, layout.rows))
-            sentences = self._infer(*known, layout.batch)
+            known, rows = (tf.dynamic_partition(each, tf.sign(phi_rows), 2)[1] for each in (phi, layout.rows))
+            sentences = self._infer(known, rows, layout.batch)
         return _normalize(phi * tf.gather(sentences, layout.rows)), sentences
 
     def _infer(self, phi: tf.Tensor, rows: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
