@@ -137,3 +137,10 @@ def test_filters_are_limited_over_all_their_taps():
     layer.limit_norms(2.0)
     assert before.min() < 2 < before.max()
     np.testing.assert_allclose(norms(), np.minimum(before, 2), rtol=1e-5)
+
+
+def test_a_long_text_does_not_saturate_a_new_lstm():
+    vectors = np.random.default_rng(0).normal(0.1, 0.2, (4, 50, 64)).astype(np.float32)
+    layer = TopLSTM(units=32, topic_level="none", kernel_initializer=keras.initializers.GlorotUniform(0))
+    states = layer((vectors, np.ones((4, 50, 2), np.float32), np.ones((4, 2), np.float32)))
+    assert np.abs(states).mean() < 0.15

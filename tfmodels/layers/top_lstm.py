@@ -43,9 +43,10 @@ class TopLSTM(TopicAwareLayer):
         self.recurrent_kernel = self.add_weight(
             shape=(self.units, 4 * self.units), initializer=self.recurrent_initializer, name="recurrent_kernel"
         )
-        # It starts by with_trained_columns, and for longer where the first word must reach the last state.
-        keep = 3.0 if self.pooling == "last" else 1.0
-        self.bias = self._add_weight_from(tf.repeat([0.0, keep, 0.0, 0.0], self.units), "bias")
+        # It starts by remembering, and for longer where the first word must reach the last state. It then admits as
+        # little as it forgets, or a text of twenty words would saturate the cell, and nothing would be learned.
+        gates = [-3.0, 3.0, 0.0, 0.0] if self.pooling == "last" else [0.0, 1.0, 0.0, 0.0]
+        self.bias = self._add_weight_from(tf.repeat(gates, self.units), "bias")
 
     def _compose(self, projected: tf.Tensor, layout: Layout) -> tf.Tensor:
         # Tokens are regrouped by step, longest text first, so the texts still running are always the leading rows.

@@ -1,4 +1,4 @@
-"""Times a whole `train` on generated corpora of several sizes, and measures its peak memory.
+"""Times a whole `train` of two epochs on generated corpora of several sizes, and measures its peak memory.
 
 Run it on a quiet machine: python -m tools.benchmarks.scale [short] [long] [classes]
 """
@@ -17,18 +17,17 @@ from tools.benchmarks.measure_classifiers import run_command
 
 
 class Shape(NamedTuple):
-    """A generated corpus: its rows, the most words in a text, its classes, and any flags for `train`."""
+    """A generated corpus: its rows, the most words in a text, and its classes."""
 
     rows: int
     words: int
     classes: int = 20
-    flags: tuple[str, ...] = ()
 
 
 SHAPES = {
     "short": (Shape(100_000, 16), Shape(1_000_000, 16)),
     "long": (Shape(30_000, 320), Shape(300_000, 320)),
-    "classes": (Shape(10_000, 16, 2000, ("--epochs=2",)), Shape(40_000, 16, 10_000, ("--epochs=2",))),
+    "classes": (Shape(10_000, 16, 2000), Shape(40_000, 16, 10_000)),
 }
 
 
@@ -51,7 +50,7 @@ def measure(shape: Shape) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         data, run, model = (Path(scratch, name) for name in ("corpus.csv", "run", "model"))
         write_corpus(data, shape)
-        cost = run_command("train", "--data", data, "--run-dir", run, "--export-dir", model, *shape.flags)
+        cost = run_command("train", "--data", data, "--run-dir", run, "--export-dir", model, "--epochs=2")
         metrics, size = json.loads((run / "metrics.json").read_text()), data.stat().st_size / 1e6
     cells = f"{shape.rows:,}", f"{shape.words // 4} to {shape.words}", f"{shape.classes:,}", f"{size:.0f} MB"
     times = f"{cost['seconds']:.0f} s", f"{cost['processor_seconds']:.0f} s", f"{cost['peak_gb']:.2f} GB"
