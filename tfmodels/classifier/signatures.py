@@ -67,9 +67,8 @@ class ServedClassifier:
         self._heads, self._blend, self._calibrations = fitted.heads, blend, fitted.calibrations
         self._allowed, self._first = fitted.ensemble.allowed, next(iter(fitted.heads.targets))
         self._networks, self._contextual = [member.network for member in members], contextual
-        self._opening = min(
-            preprocessor.opening or preprocessor.tokenizer.max_tokens, preprocessor.tokenizer.max_tokens
-        )
+        most = preprocessor.tokenizer.max_tokens
+        self._opening = min(preprocessor.opening or most, most)
         self._sentences, self._pieces = linear.get("sentences"), linear.get("pieces")
         self._rare = ~fitted.shared[public]
         self._inference = TopicInference.of(preprocessor.topic_model) if preprocessor.topic_model else None
@@ -82,11 +81,7 @@ class ServedClassifier:
         module.familiarity = frozen(familiarity.table[np.append(public, True)]) if familiarity else None
         module.pretrained = contextual.module if contextual else pretrained
         module.topics = self._inference
-        module.terms = (
-            ServedTerms(linear["terms"], blend["terms"], preprocessor.tokenizer.max_tokens)
-            if "terms" in linear
-            else None
-        )
+        module.terms = ServedTerms(linear["terms"], blend["terms"], most) if "terms" in linear else None
         biases = [blend[name] * linear[name].scores for name in ("prior", "offset") if name in linear]
         self._bias = sum(biases, module.terms.bias if module.terms is not None else 0)
         # A lone network's last layer takes in its weight in the blend, and the bias.
@@ -135,12 +130,11 @@ class ServedClassifier:
             scores = self._score_any(readings.tokens, [readings.for_each(each) for each in columns])
             return readings.choose(scores, lambda: self._as_trained(scores["logits"]))
 
+        def no_mail() -> dict[str, tf.Tensor]:
+            return self._score_any(tokenizer.limit(words, rows, positions, cut), list(columns))
+
         def other() -> dict[str, tf.Tensor]:
-            return tf.cond(
-                tf.reduce_any(is_mail),
-                mail,
-                lambda: self._score_any(tokenizer.limit(words, rows, positions, cut), columns),
-            )
+            return tf.cond(tf.reduce_any(is_mail), mail, no_mail)
 
         if self._contextual is not None:
             return other()
@@ -148,10 +142,9 @@ class ServedClassifier:
         return tf.cond(tf.reduce_any(signs, 0), other, plain)
 
     @functools.cached_property
-    def _score_any(self) -> Callable[[Tokens, Sequence[tf.Tensor]], dict[str, tf.Tensor]]:
+    def _score_any(self) -> Callable[[Tokens, list[tf.Tensor]], dict[str, tf.Tensor]]:
         """`_scores` of any tokens, as a function that is traced and stored once."""
-        function = tf.function(lambda tokens, columns: self._scores(self._read(tokens), columns), autograph=False)
-        return lambda tokens, columns: function(tokens, list(columns))
+        return tf.function(lambda tokens, columns: self._scores(self._read(tokens), columns), autograph=False)
 
     def _scores(self, batch: _Batch, columns: Sequence[tf.Tensor]) -> dict[str, tf.Tensor]:
         """Returns the texts' "logits", whether to "abstain" whatever those say, and whether they were "truncated"."""
@@ -237,12 +230,10 @@ class ServedClassifier:
         layout, opening = tokens.layout.first(self._opening)
         read = tf.gather(ids, opening)
         if self._contextual is None:
-            return _Batch(
-                tokens, ids, familiarity, opening, self._as_texts(*self._any_rows(tokens, read, opening), read, layout)
-            )
-        mended = tf.where(
-            tf.equal(read, UNKNOWN), tf.gather(tokens.words, opening), tf.gather(list(vocabulary.words), read)
-        )
+            rows, index = self._any_rows(tokens, read, opening)
+            return _Batch(tokens, ids, familiarity, opening, self._as_texts(rows, index, read, layout))
+        typed, known = tf.gather(tokens.words, opening), tf.gather(list(vocabulary.words), read)
+        mended = tf.where(tf.equal(read, UNKNOWN), typed, known)
         states, too_many_pieces = self._contextual.states(Tokens(mended, layout, tokens.truncated).ragged)
         tokens = tokens._replace(truncated=tokens.truncated | too_many_pieces)
         each = [Texts(self._contextual.vectors(states), None, read, layout)] * len(self._networks)
@@ -270,19 +261,16 @@ class ServedClassifier:
             return rows, index
         new = true_places(keys >= size)
         pieced = self.module.pretrained(tf.gather(tokens.words, tf.gather(keys, new) - size))
-        pairs = zip(rows, self._networks, strict=True)
-        return [
-            tf.tensor_scatter_nd_update(old, column(new), self._word_rows(each, pieced)) for old, each in pairs
-        ], index
+        pairs = zip(rows, (self._word_rows(network, pieced) for network in self._networks), strict=True)
+        return [tf.tensor_scatter_nd_update(known, column(new), made) for known, made in pairs], index
 
     def _as_texts(
         self, rows: Sequence[tf.Tensor], index: tf.Tensor | None, ids: tf.Tensor, layout: Layout
     ) -> list[Texts]:
         texts = []
         for own, network in zip(rows, self._networks, strict=True):
-            vectors, narrowed = (
-                tf.split(own, network.projection.kernel.shape, axis=1) if network.projection else (own, None)
-            )
+            widths = network.projection and network.projection.kernel.shape
+            vectors, narrowed = tf.split(own, widths, axis=1) if widths else (own, None)
             texts.append(Texts(vectors, index, ids, layout, narrowed=narrowed))
         return texts
 

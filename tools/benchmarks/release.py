@@ -2,7 +2,8 @@
 
     python -m tools.benchmarks.release --cases sample trec complaints issues accurate --rounds 3
 
-Finished runs are read back from --folder. Each side answers through its own Python code, in a process of its own.
+Finished runs are read back from --folder. Each side answers in a process of its own, and only the C++ session's
+call is timed.
 """
 
 import argparse
@@ -35,17 +36,22 @@ import json, os, statistics, sys, time
 from tfmodels.exports import loading, session
 if os.environ.get("DEFAULT_THREADS"):
     session._CONFIG = b""
-model, texts = loading.ServedModel(sys.argv[1]), json.load(sys.stdin)
+model, texts, library = loading.ServedModel(sys.argv[1]), json.load(sys.stdin), session._library()
+run, times = library.TF_SessionRun, []
+
+def timed(*arguments):
+    started = time.perf_counter(), time.process_time()
+    run(*arguments)
+    times.append((time.perf_counter() - started[0], time.process_time() - started[1]))
 
 def median(batches):
     model.run(batches[0])
-    times = []
+    times.clear()
     for batch in batches:
-        started = time.perf_counter(), time.process_time()
         model.run(batch)
-        times.append((time.perf_counter() - started[0], time.process_time() - started[1]))
     return [1e3 * statistics.median(each) for each in zip(*times)]
 
+library.TF_SessionRun = timed
 batches = [texts[start : start + 128] for start in range(0, len(texts) - 127, 128)] * 3
 print(json.dumps([median([[text] for text in texts]), median(batches) if batches else None]))
 """

@@ -1,4 +1,4 @@
-"""Times an exported classifier on raw texts, beside MiniLM in ONNX Runtime, fastText and model2vec.
+"""Times exported classifiers on raw texts, beside MiniLM in ONNX Runtime, fastText and model2vec.
 
 Every side tokenizes. The peers' times leave out any classifier on top of their embeddings. Needs the `benchmark` extra.
 Run it on a quiet machine: python -m tools.benchmarks.serving savedmodels/trec-topcnn
@@ -27,14 +27,15 @@ from tools.benchmarks.measure_classifiers import median_ms, seconds, times_as_fa
 
 Answer = Callable[[Sequence[str]], object]
 
-PEER = "all-MiniLM-L6-v2, ONNX Runtime"
+PEER = "MiniLM in ONNX Runtime, one thread"
 ONNX_BATCH = 32
 
 
-def minilm() -> Answer:
+def minilm(threads: int) -> Answer:
     """Returns mean-pooled MiniLM, which sorts texts by length and pads each batch, as sentence-transformers does."""
     tokenizer = Tokenizer.from_file(hf_hub_download(DEFAULT_VECTORS, "tokenizer.json"))
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads  # 0 for all the cores
     options.add_session_config_entry("session.force_spinning_stop", "1")  # or its idle threads slow the next side
     session = onnxruntime.InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), options)
 
@@ -62,16 +63,23 @@ def static_model() -> Answer:
 def main() -> None:
     """Alternates the sides and prints their medians."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="an export of the default preset")
+    parser.add_argument("models", nargs="+", help="exports of different presets")
     parser.add_argument("--dataset", default="trec")
     parser.add_argument("--rounds", type=int, default=5)
     flags = parser.parse_args()
 
     corpus = split(load_corpus(Source(dataset=flags.dataset)), validation_fraction=0.1, test_fraction=0)
-    rows, model = corpus.train, ServedModel(flags.model)
+    rows, models = corpus.train, map(ServedModel, flags.models)
+    ours = {f"tfmodels, {model.metadata['settings']['preset']}": model.run for model in models}
     with tempfile.TemporaryDirectory() as scratch:
         fast_text = peers.fast_text(corpus, Path(scratch))
-    sides = {PEER: minilm(), "tfmodels": model.run, "fastText": fast_text, "model2vec": static_model()}
+    sides = {
+        PEER: minilm(1),
+        "The same on all cores": minilm(0),
+        **ours,
+        "fastText": fast_text,
+        "model2vec": static_model(),
+    }
     singles: dict[str, list[float]] = {name: [] for name in sides}
     batches: dict[str, list[float]] = {name: [] for name in sides}
     for number in range(flags.rounds):

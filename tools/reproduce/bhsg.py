@@ -38,6 +38,14 @@ VARIANTS: dict[str, dict[str, Any]] = {  # of BHSG-t, all transductive
     "wide": {"dimensions": 2000},
     "widest": {"dimensions": 4000},
 }
+CHANGES: dict[str, dict[str, Any]] = {  # to the paper preset, towards the defaults
+    "nothing": {},
+    "words-weighted": {"term_weighting": "tfidf"},
+    "whitened": {"whitening": 0.3},
+    "layer-two-lighter": {"window_weight": 0.03, "window_share": 0.25},
+    "thinned": {"subsampling": 1e-4},
+    "everything": {"preset": "default"},
+}
 SWEPT = "webkb"
 SWEEPS = {"dimensions": (50, 100, 200, 400, 600, 1000), "negatives": (5, 10, 20, 30)}
 
@@ -60,6 +68,12 @@ def classify(corpus: Corpus, method: Callable[..., methods.Features], *, transdu
     learning = corpus.rows if transductive else corpus.select(Part.TRAIN, Part.VALIDATION)
     found = method(learning.texts, corpus.rows.texts)
     return {name: classifier_scores(normalize(features), corpus) for name, features in found.items()}
+
+
+def validate(corpus: Corpus, method: Callable[..., methods.Features]) -> Results:
+    """Scores a method on a fifth of the training rows, and leaves the test rows alone."""
+    corpus = hold_out(corpus, 0.2, test_fraction=0)
+    return classify(Corpus.of(corpus.name, corpus.train, test=corpus.validation), method, transductive=True)
 
 
 def convolve(corpus: Corpus, *, pretrained: bool) -> Results:
@@ -104,6 +118,12 @@ def all_jobs() -> Iterator[tuple[str, Callable[[Corpus], Results]]]:
         for name, values in VARIANTS.items():
             method = partial(methods.bhsg, representations="t", settings=make_settings({"model": "bhsg", **values}))
             yield f"{dataset}.{name}.bhsg", partial(classify, method=method, transductive=True)
+    for name, values in CHANGES.items():
+        settings = make_settings({"model": "bhsg", "preset": "paper", **values})
+        yield (
+            f"20ng.changed.{name}",
+            partial(validate, method=partial(methods.bhsg, representations="t", settings=settings)),
+        )
     for name, method in {**METHODS, "btm": methods.btm}.items():
         yield f"cranfield.retrieval.{name}", partial(retrieve, method=method)
     for setting, values in SWEEPS.items():
@@ -120,7 +140,7 @@ def tables(finished: dict[str, Results]) -> Iterator[str]:
     for job, results in finished.items():
         dataset, protocol, method = job.split(".")
         for name, scores in results.items():
-            row = cells.setdefault(protocol, {}).setdefault(method if protocol in SWEEPS else name, {})
+            row = cells.setdefault(protocol, {}).setdefault(method if protocol in (*SWEEPS, "changed") else name, {})
             if protocol == "retrieval":
                 columns = [*(f"map_at_{cut}" for cut in CUTS), "map", "ndcg_at_10"]
                 row |= {column: f"{100 * scores[column]:.1f}" for column in columns}
