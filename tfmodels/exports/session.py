@@ -38,7 +38,10 @@ _CONFIG = (  # a serialized ConfigProto
     b"\x28\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"  # inter_op_parallelism_threads -1: small ops skip the thread pool
     b"\x52\x04\x52\x02\x20\x01"  # memory_optimization NO_MEM_OPT: that pass is for training, and prints warnings
 )
-UNOPTIMIZED = b"\x52\x05\x52\x03\x98\x01\x01"  # disable_meta_optimizer true
+_UNOPTIMIZED = (
+    b"\x52\x05\x52\x03\x98\x01\x01"  # disable_meta_optimizer true
+    b"\x52\x04\x1a\x02\x20\x01"  # do_function_inlining true: a call that is left is optimised apart, at great cost
+)
 _NUMBER_TYPES = {
     code: np.dtype(name)
     for code, name in {1: "f4", 2: "f8", 3: "i4", 4: "u1", 5: "i2", 6: "i1", 9: "i8", 10: "?", 19: "f2"}.items()
@@ -136,7 +139,7 @@ class Session:
     """One SavedModel, wholly in memory, on the CPU. Any number of threads may use it at once."""
 
     def __init__(self, folder: str | os.PathLike[str], *, optimize: bool = True) -> None:
-        library, config = _library(), _CONFIG if optimize else _CONFIG + UNOPTIMIZED
+        library, config = _library(), _CONFIG if optimize else _CONFIG + _UNOPTIMIZED
         options, self._graph = library.TF_NewSessionOptions(), library.TF_NewGraph()
         try:
             with library.status() as status:

@@ -19,7 +19,6 @@ from tfmodels.errors import TfmodelsError
 from tfmodels.exports import migrations
 from tfmodels.exports.check import EXAMPLES_SIGNATURE, all_nodes, trial_inputs
 from tfmodels.exports.loading import GRAPH_FILE, METADATA_FILE, describe_file
-from tfmodels.exports.session import UNOPTIMIZED
 
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 
@@ -132,8 +131,6 @@ def _shorten(graph: Any) -> None:
     functions = {function.signature.name: function for function in graph.library.function}
     for node in all_nodes(graph):
         node.ClearField("device")
-        if "config_proto" in node.attr:  # A server inlines the calls. A session that does not must not optimise each.
-            node.attr["config_proto"].s = UNOPTIMIZED
         parts = [
             functions[node.attr[key].func.name] for key in ("then_branch", "else_branch", "body") if key in node.attr
         ]
