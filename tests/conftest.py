@@ -255,25 +255,25 @@ def assert_same():
 
 @pytest.fixture
 def no_export_check(monkeypatch):
-    """Leaves out the check's second process. It has tests of its own, and the shared models go through it."""
+    """Leaves out the check's second process, and optimises no graph. The shared models go through both."""
+    from tfmodels.exports import loading
+
+    session = loading.Session
+    monkeypatch.setattr(loading, "Session", lambda folder, optimize: session(folder, optimize=False))
     monkeypatch.setattr("tfmodels.exports.check._check_outputs", lambda folder, signatures: None)
 
 
 @pytest.fixture
 def quick_exports(monkeypatch, no_export_check):
-    """For tests of other things: `explain` gives blanks, which are quick to trace, and no graph is optimised."""
+    """For tests of other things: `explain` gives blanks, which are quick to trace."""
     import tensorflow as tf
-
-    from tfmodels.exports import loading
 
     def explain(_, texts, *columns):
         blank = tf.fill([tf.size(texts), 1], "")
         outputs = {"label": texts, "truncated": texts == "", "tokens": blank, "topics": blank}
         return {**outputs, "weights": tf.zeros_like(blank, tf.float32)}
 
-    session = loading.Session
     monkeypatch.setattr("tfmodels.classifier.signatures.ServedClassifier.explain", explain)
-    monkeypatch.setattr(loading, "Session", lambda folder, optimize: session(folder, optimize=False))
 
 
 @pytest.fixture

@@ -92,7 +92,7 @@ def test_a_commands_flags_and_settings_exist(command, monkeypatch):
 
 def test_the_python_examples_run(tmp_path, monkeypatch, no_export_check):
     monkeypatch.chdir(tmp_path)
-    names, one_fold = {}, 'TopicClassifier(settings={"min_validation_rows": 100}, '
+    names, one_fold = {}, 'TopicClassifier(settings={"min_validation_rows": 100, "distill": False}, '
     for example in blocks(DOCS / "python.md", "python"):
         exec(example.replace("TopicClassifier(", one_fold), names)
     assert names["model"].predict(names["texts"])[0] == "lost_card"

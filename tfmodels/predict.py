@@ -27,7 +27,8 @@ add_file_flags(parser)
 def _predict(flags: argparse.Namespace) -> None:
     from tfmodels.serving import Client
 
-    model = Client(flags.model) if "://" in flags.model else ServedModel(flags.model)
+    are_many = flags.texts in ([], ["-"])
+    model = Client(flags.model) if "://" in flags.model else ServedModel(flags.model, optimize=are_many)
     if model.kind is None:
         raise TfmodelsError(f"{model!r} serves a model that tfmodels did not make. Call it from Python instead.")
     if flags.explain:

@@ -110,12 +110,13 @@ def test_a_stopped_run_is_rebuilt_and_finished_for_the_same_callers(model, tfmod
             for key, tensor in signature[side].items():
                 assert {**after["signatures"][name][side][key], "name": ""} == {**tensor, "name": ""}, (name, key)
 
-    # The rows are split anew, so it is another model, which must be as good.
+    # The rows are split anew, so it is another model, which must be as good. So small a one ranges from 0.76 to
+    # 0.87 by its seed.
     old, new = (
         json.loads(tfmodels("evaluate", folder, "--data", "tickets.csv", "--format", "json"))["accuracy"]
         for folder in (stored / "exports" / model, "model")
     )
-    assert new > old - 0.05
+    assert new > old - 0.1
 
 
 def test_every_calibrated_and_indexed_version_answers_as_it_did(later, tmp_path):
