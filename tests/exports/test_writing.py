@@ -12,7 +12,7 @@ from tfmodels.errors import TfmodelsError
 from tfmodels.exports import versions
 from tfmodels.exports.check import all_nodes, trial_inputs
 from tfmodels.exports.loading import ServedModel
-from tfmodels.exports.writing import WARMUP_FILE, write_model
+from tfmodels.exports.writing import WARMUP_FILE, Servable, write_model
 from tfmodels.upkeep import gate
 
 TEN_MEGABYTES_OF_ROWS = 1_250_000
@@ -84,3 +84,19 @@ def test_a_ragged_output_is_refused(make_servable, tmp_path):
     signatures = {"serving_default": lambda text: {"words": tf.strings.split(text)}}
     with pytest.raises(TfmodelsError, match="words of serving_default is not a dense tensor"):
         write_model(dataclasses.replace(make_servable(), signatures=signatures), tmp_path)
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_an_assertion_inside_a_branch_still_runs(optimize, tmp_path):
+    def answer(texts):
+        def checked():
+            tf.debugging.assert_less(tf.size(texts), 3, "too many")
+            return tf.strings.length(texts)
+
+        return {"length": tf.cond(tf.size(texts) > 1, checked, lambda: tf.strings.length(texts))}
+
+    write_model(Servable("btm", tf.Module(), {"serving_default": answer}, {}), tmp_path)
+    model = ServedModel(tmp_path, optimize=optimize)
+    assert model.run(["a", "bc"])["length"].tolist() == [1, 2]
+    with pytest.raises(TfmodelsError, match="too many"):
+        model.run(["a", "b", "c"])

@@ -24,6 +24,7 @@ WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 
 _WARMUP_TEXTS = (b"This request warms the model up.", b"So does this second one, which is 1 or 2 words longer!")
 _OWN_KEYS = {"kind", "format_version", "signatures", "files"}
+_ORDERED = {"Assert", "If", "While", "PartitionedCall", "StatefulPartitionedCall"}
 _LONG_LOOP = 300  # nodes in its body. A shorter one loses more by a call for each turn than it gains.
 
 
@@ -138,8 +139,8 @@ def _shorten(graph: Any) -> None:
             continue
         # Lowered, a branch that is not taken still costs a visit to each of its nodes, and slows all the others.
         node.attr["_lower_using_switch_merge"].b = False
-        # Signatures only read, so their reads need no order. But a call is inlined only where it has one.
-        for part in (part for part in parts if not any(each.op.endswith("PartitionedCall") for each in part.node_def)):
+        # Signatures only read, so their reads need no order. But an assertion runs, and a call is inlined, only by it.
+        for part in (part for part in parts if _ORDERED.isdisjoint(each.op for each in part.node_def)):
             del part.signature.control_output[:]
             part.control_ret.clear()
             for each in part.node_def:
