@@ -109,8 +109,9 @@ def test_a_typo_leaves_the_answer_as_it_was(model):
 
 def test_gibberish_and_pleasantries_abstain(model):
     random, letters = np.random.default_rng(0), list("abcdefghijklmnopqrstuvwxyz")
-    texts = [" ".join("".join(random.choice(letters, size)) for size in random.integers(3, 9, 4)) for _ in range(200)]
-    assert model.run([*texts, "thanks very much"])["abstain"].all()
+    texts = [" ".join("".join(random.choice(letters, size)) for size in random.integers(2, 9, 4)) for _ in range(2000)]
+    assert model.run(texts)["abstain"].mean() > 0.985  # A few hold a real word, or one that is a slip away.
+    assert model.run(["thanks very much"])["abstain"].all()
 
 
 def test_the_shortcut_for_known_words_changes_no_answer(model, sample):

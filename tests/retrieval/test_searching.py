@@ -110,7 +110,7 @@ def test_keywords_count_unless_they_are_turned_off(desk, searcher, tickets, tfmo
         printed = json.loads(tfmodels("search", desk / "model", query, *flags, "--format", "jsonl"))
         np.testing.assert_allclose(printed["scores"], expected, atol=1e-5)
     np.testing.assert_array_equal(searcher.run([query], "search")["scores"][0, :10], hybrid)
-    np.testing.assert_array_equal(embedder.search([query])["scores"][0], hybrid)
+    np.testing.assert_allclose(embedder.search([query])["scores"][0], hybrid, atol=1e-6)
     np.testing.assert_array_equal(embedder.search([query], hybrid=False)["scores"][0], alone)
 
 

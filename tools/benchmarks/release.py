@@ -21,6 +21,8 @@ RELEASE = "ec7c87f"
 CHECKOUT = Path(__file__).parents[2]
 CASES = {
     "sample": ("sample", []),
+    "untaught": ("sample", ["--set", "distill=false"]),
+    "few": ("banking77_10", []),
     "trec": ("trec", []),
     "complaints": ("complaints", []),
     "issues": ("issues", []),
@@ -118,7 +120,7 @@ def main() -> None:
         texts = [text for text in texts if 130 <= len(text.split()) <= 170] if dataset == "complaints" else texts
         texts = texts[: 60 if extra else 256]
         for session, environment in SESSIONS.items():
-            if case in ("sample", "issues") or (environment and case != "trec"):
+            if case not in ("trec", "complaints", "accurate") or (environment and case != "trec"):
                 continue
             times = [
                 [answered(tree, model, texts, environment) for tree, model in zip(trees.values(), models, strict=True)]
