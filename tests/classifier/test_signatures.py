@@ -152,7 +152,8 @@ def test_words_projected_ahead_of_time_answer_as_the_network_does(tmp_path, tiny
     board, strategy = Board(str(tmp_path), enabled=False), tf.distribute.get_strategy()
     served = ServedClassifier(fit_classifier(prepare(corpus, settings, run), settings, run, strategy, board))
     texts = tf.constant(sample[0][:40])
-    batch = served._read(served._preprocessor.tokenizer(texts))
+    tokens = served._preprocessor.tokenizer(texts)
+    batch = served._read(tokens, served.module.lexicon.exact(tokens.words))
     assert batch.texts[0].narrowed.shape[1] == 8
     unprojected = dataclasses.replace(batch, texts=[batch.texts[0]._replace(narrowed=None)])
     expected = tf.nn.softmax(served._logits(unprojected, None))

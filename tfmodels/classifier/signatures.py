@@ -127,11 +127,13 @@ class ServedClassifier:
 
         def mail() -> dict[str, tf.Tensor]:
             readings = Readings.of(texts, tokenizer)
-            scores = self._score_any(readings.tokens, [readings.for_each(each) for each in columns])
+            exact = self.module.lexicon.exact(readings.tokens.words)
+            scores = self._score_any(readings.tokens, exact, [readings.for_each(each) for each in columns])
             return readings.choose(scores, lambda: self._as_trained(scores["logits"]))
 
         def no_mail() -> dict[str, tf.Tensor]:
-            return self._score_any(tokenizer.limit(words, rows, positions, cut), list(columns))
+            kept = tf.gather(ids, true_places(positions < tokenizer.max_tokens))
+            return self._score_any(tokenizer.limit(words, rows, positions, cut), kept, list(columns))
 
         def other() -> dict[str, tf.Tensor]:
             return tf.cond(tf.reduce_any(is_mail), mail, no_mail)
@@ -142,9 +144,9 @@ class ServedClassifier:
         return tf.cond(tf.reduce_any(signs, 0), other, plain)
 
     @functools.cached_property
-    def _score_any(self) -> Callable[[Tokens, list[tf.Tensor]], dict[str, tf.Tensor]]:
-        """`_scores` of any tokens, as a function that is traced and stored once."""
-        return tf.function(lambda tokens, columns: self._scores(self._read(tokens), columns), autograph=False)
+    def _score_any(self) -> Callable[[Tokens, tf.Tensor, list[tf.Tensor]], dict[str, tf.Tensor]]:
+        """`_scores` of any tokens with their exact ids, as a function that is traced and stored once."""
+        return tf.function(lambda tokens, ids, columns: self._scores(self._read(tokens, ids), columns), autograph=False)
 
     def _scores(self, batch: _Batch, columns: Sequence[tf.Tensor]) -> dict[str, tf.Tensor]:
         """Returns the texts' "logits", whether to "abstain" whatever those say, and whether they were "truncated"."""
@@ -187,7 +189,8 @@ class ServedClassifier:
         """
         readings = Readings.of(texts, self._preprocessor.tokenizer)
         columns = tuple(map(readings.for_each, columns))
-        batch, cells, features = self._read(readings.tokens), self._cells(columns), self._preprocessor.features
+        batch = self._read(readings.tokens, self.module.lexicon.exact(readings.tokens.words))
+        cells, features = self._cells(columns), self._preprocessor.features
         layout, gates = batch.tokens.layout, tf.ones_like(batch.ids, tf.float32)
         column_gates = [tf.ones_like(each, tf.float32) for each in columns]
         with tf.GradientTape(watch_accessed_variables=False) as tape:
@@ -223,9 +226,8 @@ class ServedClassifier:
         values = self.module.features.describe(columns) if columns else {}
         return {"tokens": layout.lengths, "unknown": unknown, **topics, **values}
 
-    def _read(self, tokens: Tokens) -> _Batch:
-        lexicon, vocabulary = self.module.lexicon, self._preprocessor.vocabulary
-        found = lexicon.mend(tokens.words, lexicon.exact(tokens.words))
+    def _read(self, tokens: Tokens, exact: tf.Tensor) -> _Batch:
+        found, vocabulary = self.module.lexicon.mend(tokens.words, exact), self._preprocessor.vocabulary
         ids, familiarity = tf.maximum(found, UNKNOWN), self._familiarity(found % (len(vocabulary) + 1), tokens.layout)
         layout, opening = tokens.layout.first(self._opening)
         read = tf.gather(ids, opening)
