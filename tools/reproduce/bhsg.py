@@ -38,12 +38,14 @@ VARIANTS: dict[str, dict[str, Any]] = {  # of BHSG-t, all transductive
     "wide": {"dimensions": 2000},
     "widest": {"dimensions": 4000},
 }
-CHANGES: dict[str, dict[str, Any]] = {  # to the paper preset, towards the defaults
+CHANGES: dict[str, dict[str, Any]] = {  # to the paper preset
     "nothing": {},
     "words-weighted": {"term_weighting": "tfidf"},
     "whitened": {"whitening": 0.3},
     "layer-two-lighter": {"window_weight": 0.03, "window_share": 0.25},
     "thinned": {"subsampling": 1e-4},
+    "thinner": {"subsampling": 2e-5},
+    "thinned-and-longer": {"subsampling": 1e-4, "epochs": 25},
     "everything": {"preset": "default"},
 }
 SWEPT = "webkb"
