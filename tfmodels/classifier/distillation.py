@@ -71,19 +71,15 @@ def choose_teacher(
         return ExportedTeacher(prepared, ServedModel(settings.teacher), settings.variants)
     if not (settings.distill and pretrained and pretrained.source in (DEFAULT_VECTORS, MULTILINGUAL_VECTORS)):
         return None
-    labelled, unlabeled, preprocessor = (
-        len(prepared.corpus.train),
-        len(prepared.corpus.unlabeled),
-        prepared.preprocessor,
-    )
+    labelled, unlabeled = len(prepared.corpus.train), len(prepared.corpus.unlabeled)
     has_texts = labelled <= _MOST_ENCODED and unlabeled >= max(labelled / 2, _LEAST_UNLABELED)
     # In other languages, the model on the pieces' vectors already brings what lessons would.
     gives_lessons = linear.wanted and pretrained.source == DEFAULT_VECTORS and needs_lessons(prepared)
     if not (has_texts or gives_lessons):
         return None
     _log.info("The model will also learn from the encoder %s; see the distill setting.", pretrained.source)
-    encoder = SentenceEncoder(pretrained.source, preprocessor.vocabulary)
-    encoded = EncodedTexts(encoder, preprocessor.tokenizer, Cache(run.cache), opening=settings.opening)
+    encoder = SentenceEncoder(pretrained.source, prepared.preprocessor.vocabulary)
+    encoded = EncodedTexts(encoder, prepared.preprocessor.tokenizer, Cache(run.cache), opening=settings.opening)
     if gives_lessons:
         linear.learn_from(encoded, Lessons.make(prepared, encoded, settings.seed))
     return EncoderTeacher(prepared, linear, encoded, settings.seed) if has_texts else None

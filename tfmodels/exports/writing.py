@@ -25,7 +25,7 @@ WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 _WARMUP_TEXTS = (b"This request warms the model up.", b"So does this second one, which is 1 or 2 words longer!")
 _OWN_KEYS = {"kind", "format_version", "signatures", "files"}
 _ORDERED = {"Assert", "If", "While", "PartitionedCall", "StatefulPartitionedCall"}
-_LONG_LOOP = 300  # nodes in its body. A shorter one loses more by a call for each turn than it gains.
+_LONG_LOOP = 300  # nodes in its body, as the encoder's has. A shorter one is lowered, to spare a call for each turn.
 
 
 @dataclass(frozen=True)
