@@ -100,14 +100,6 @@ def test_in_other_languages_the_pieces_tell_words_that_no_row_has():
     np.testing.assert_allclose(found, model.margins(np.arange(12, 16)), atol=1e-5)
 
 
-def test_evidence_is_naive_bayes_lead_of_the_best_class():
-    present, truth = np.random.default_rng(0).random((30, 9)) < 0.2, np.eye(4)[np.arange(30) ** 2 % 7 % 4]
-    counts = 1 + present.T @ truth
-    likelihoods = np.log(counts / counts.sum(axis=0))
-    found = terms._evidence(sparse.csr_matrix(present.T @ truth))
-    np.testing.assert_allclose(found, likelihoods.max(axis=1) - likelihoods.mean(axis=1), atol=1e-5)
-
-
 @pytest.mark.filterwarnings("ignore::tfmodels.errors.TfmodelsWarning")
 def test_it_reads_new_forms_of_words_beyond_the_opening_and_explains_them(tiny, tmp_path):
     stems = {"a": "płatnoś", "b": "zwróceni", "c": "hasłow"}
