@@ -53,8 +53,10 @@ def reference(vocabulary, model, text):
     kernel = np.zeros((len(svm.weights), len(svm.bias)))
     np.put_along_axis(kernel, svm.classes, svm.weights, axis=1)
     ids = [vocabulary.words.index(word) if word in vocabulary.words else 0 for word in text.split()]
-    keys, pairs = map(list, zip([size, *ids], ids, strict=False)), counted.terms.pairs.tolist()
-    counts = Counter([*ids, *(size + pairs.index(key) for key in keys if key in pairs)])
+    counts, pairs, ends = Counter(ids), counted.terms.pairs.tolist(), [-1]
+    for word in ids:
+        ends = [word, *(size + pairs.index([end, word]) for end in ends if [end, word] in pairs)]
+        counts.update(ends[1:])
     values = {term: (1 + np.log(count)) * model.scales[term] for term, count in counts.items()}
     total = sum(value * kernel[term] for term, value in values.items())
     shortest = 2 if counted.by_letters else 3
@@ -75,6 +77,20 @@ def test_the_graph_matches_numpy_and_training(cells, settings, monkeypatch):
     expected = [reference(vocabulary, model, text) for text in NEW]
     np.testing.assert_allclose(served(vocabulary, model, NEW), expected, atol=0.02)
     np.testing.assert_allclose(served(vocabulary, model, TEXTS), model.margins(np.arange(len(TEXTS))), atol=0.02)
+
+
+def test_in_a_script_without_spaces_runs_of_up_to_four_characters_count():
+    texts = ["上 海 南 站 路", "上 海 南 站 路 a b c", "海 南 上 海 站 路", "海 南 上 海 a b c", "站 路 南 站"]
+    vocabulary, model = fit(texts, TRUTH[:5], by_letters=True)
+    names = list(vocabulary.words)
+    for first, second in model.fitter.terms.pairs:
+        names.append(("^" if first < 0 else names[first]) + names[second])
+    assert {"上海南站", "海南站路", "^海南上", "ab", "bc"} < set(names)
+    assert not {"上海南站路", "abc", "海站", "路南站"} & set(names)
+    new = ["海 南 上 海 南 站 路", "", "南 站", "路 a b", " ".join(["路"] * 99)]
+    expected = [reference(vocabulary, model, text) for text in new]
+    np.testing.assert_allclose(served(vocabulary, model, new), expected, atol=0.02)
+    np.testing.assert_allclose(served(vocabulary, model, texts), model.margins(np.arange(5)), atol=0.02)
 
 
 def test_where_letters_lead_a_word_counts_alike_whether_it_is_known_or_new():

@@ -25,10 +25,11 @@ class ServedTerms(tf.Module):
         self._terms, self._unknown_scale, self._by_letters = len(scales), scales[UNKNOWN], model.fitter.by_letters
         # The row after the last stands for every pair and n-gram that training never saw.
         self._size = int(kept.sum()) + 1
-        first, second = np.append(np.cumsum([0, *public[:-1]], dtype=np.int64), self._size)[model.fitter.terms.pairs.T]
+        numbers = np.append(np.cumsum(kept, dtype=np.int64) - 1, self._size)  # the last for the start of a text
+        (first, second), self._depth = numbers[model.fitter.terms.pairs.T], model.fitter.terms.depth
         pairs = np.append(first * self._size + second, -1), np.append(public.sum() + np.arange(len(first)), 0)
         self._pairs = HashTable(*pairs, missing=self._size - 1)
-        amounts = 1 + np.log(np.arange(max_tokens + 1, dtype=np.float32).clip(1))
+        amounts = 1 + np.log(np.arange(self._depth * max_tokens + 1, dtype=np.float32).clip(1))
         self._amounts = frozen(np.stack([amounts**2, amounts], 1))  # by a term's count in a text
         self._ngrams = word_table(ngrams, missing=len(ngrams)) if ngrams else None
         kernel, steps = quantize(np.pad(weight[svm.classes[kept]] * svm.weights[kept], [(0, 1), (0, 0)]))
@@ -49,12 +50,17 @@ class ServedTerms(tf.Module):
             words: The tokens as they were typed, if any may be new. Those count by their n-grams.
             gates: `[tokens]` factors for what each token brings.
         """
-        previous = tf.where(layout.positions > 0, tf.roll(ids, 1, 0), np.int64(self._size))
+        ends = [ids]
+        for step in range(self._depth):  # Only a single word pairs with the start of its text.
+            previous = tf.where(layout.positions > 0, tf.roll(ends[-1], 1, 0), np.int64(self._size - (step > 0)))
+            ends.append(self._pairs.lookup(previous * self._size + ids))
         starts = (texts := tf.cast(layout.rows, tf.int64)) * self._size
-        found = tf.concat([starts + ids, starts + self._pairs.lookup(previous * self._size + ids)], 0)
+        found = tf.concat([starts + each for each in ends], 0)
         cells, index, counts = tf.unique_with_counts(found)
         rows, terms, amounts = cells // self._size, cells % self._size, tf.gather(self._amounts, counts)
-        factors = None if gates is None else tf.math.unsorted_segment_mean(tf.tile(gates, [2]), index, tf.size(cells))
+        factors = None
+        if gates is not None:
+            factors = tf.math.unsorted_segment_mean(tf.tile(gates, [len(ends)]), index, tf.size(cells))
         if words is not None and self._ngrams is not None:
             new = true_places(tf.equal(ids, UNKNOWN))
             grams, owners, values = character_ngrams(tf.gather(words, new), alike=self._by_letters)

@@ -33,7 +33,7 @@ class Tally(NamedTuple):
     def evidence(self) -> np.ndarray:
         """Returns a factor that grows with how far naive Bayes finds a term's best class above its mean one."""
         counts = self.by_class.copy()
-        totals = np.log(np.asarray(counts.sum(axis=0)).ravel() + counts.shape[0])
+        totals = np.log(np.asarray(counts.sum(axis=0)).ravel() + max(counts.shape[0], 1))
         counts.data = np.log1p(counts.data)
         means = np.asarray(counts.mean(axis=1)).ravel() - totals.mean()
         counts.data = np.maximum(counts.data - totals[counts.indices] + totals.min(), 0)  # above a class without it

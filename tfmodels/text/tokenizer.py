@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_text as tf_text
 
@@ -152,6 +153,11 @@ def all_words(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     found = tf.raw_ops.StringSplitV2(input=tf.strings.regex_replace(clean, _STANDS_ALONE, r" \0 "), sep="")
     rows, positions = tf.unstack(tf.cast(found.indices, tf.int32), 2, axis=1)
     return found.values, rows, positions
+
+
+def is_unspaced(words: Sequence[str]) -> np.ndarray:
+    """Returns a flag for each word that is a character of a script without spaces."""
+    return tf.strings.regex_full_match(to_strings(words), rf"{UNSPACED}\p{{M}}*").numpy()
 
 
 def hashed_sample(texts: Sequence[str], count: int) -> list[str]:
