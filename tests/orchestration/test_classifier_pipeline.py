@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -36,7 +37,8 @@ def data(shop):
 @pytest.fixture(scope="module")
 def first(shop, data):
     command = [sys.executable, "-m", "tfmodels.pipeline", *shop.arguments("--data", data, **shop.small)]
-    process = subprocess.run(command, capture_output=True, text=True, cwd=shop.folder)
+    as_a_user = {name: value for name, value in os.environ.items() if name != "TF_CPP_MIN_LOG_LEVEL"}
+    process = subprocess.run(command, capture_output=True, text=True, cwd=shop.folder, env=as_a_user)
     assert process.returncode == 0, process.stderr
     return shop.finished(process.returncode, process.stdout, process.stderr)
 
