@@ -19,7 +19,7 @@ from tensorflow_text.python.ops.wordpiece_tokenizer import gen_wordpiece_tokeniz
 
 from tfmodels.text import hub
 from tfmodels.text.layout import Layout, true_places
-from tfmodels.text.tokenizer import UNSPACED
+from tfmodels.text.tokenizer import UNSPACED, is_unspaced
 from tfmodels.text.vocabulary import Vocabulary, word_table
 
 _SPACE = "▁"
@@ -116,9 +116,8 @@ class Unigrams(Pieces):
     @functools.cached_property
     def _unspaced(self) -> np.ndarray:
         """For each piece, 1 if it is one token of a script without spaces, 2 if it is more, and 0 if it has none."""
-        names = tf.constant(self.names)
-        kinds = (tf.strings.regex_full_match(names, pattern) for pattern in (rf"{UNSPACED}\p{{M}}*", f".*{UNSPACED}.*"))
-        return np.select([kind.numpy() for kind in kinds], [1, 2])
+        has_any = tf.strings.regex_full_match(tf.constant(self.names), f".*{UNSPACED}.*").numpy()
+        return np.select([is_unspaced(self.names), has_any], [1, 2])
 
     def for_corpus(self, vocabulary: Vocabulary, most: int) -> Self:
         """Returns at most so many pieces: the letters of a corpus's scripts, and their most frequent longer pieces."""
